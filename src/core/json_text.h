@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/canonical_json.h"
+
+namespace idem {
+
+// Feeds JSON text to `json`. False if the bytes are anything but one JSON value in UTF-8, and then `json`
+// holds nothing of use. Throws if they are JSON nested too deep.
+bool read_json_text(std::string_view bytes, CanonicalJson& json);
+
+}  // namespace idem
