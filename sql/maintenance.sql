@@ -1,0 +1,21 @@
+-- Housekeeping, the same for the background worker and for idem_maintain().
+
+CREATE FUNCTION idempotency.maintain_batch() RETURNS boolean
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$ SELECT idempotency.sweep_keys() $$;
+COMMENT ON FUNCTION idempotency.maintain_batch IS 'Internal: one bounded batch of housekeeping. True if more is due.';
+
+CREATE FUNCTION idempotency.next_maintenance() RETURNS timestamptz
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$ SELECT min(sweep_at) FROM idempotency.keys $$;
+COMMENT ON FUNCTION idempotency.next_maintenance IS 'Internal: when housekeeping next falls due, if ever.';
+
+-- A procedure can't commit if it is SECURITY DEFINER or has a SET clause, so this one only loops.
+CREATE PROCEDURE @extschema@.idem_maintain() LANGUAGE plpgsql AS $$
+BEGIN
+  WHILE idempotency.maintain_batch() LOOP
+    COMMIT;
+  END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE @extschema@.idem_maintain IS 'Does all the housekeeping that is due, committing between batches.';

@@ -1,0 +1,97 @@
+// idem_claim and idem_lookup.
+#include "keys/key_store.h"
+#include "pg/payload.h"
+#include "worker/launcher.h"
+#include "worker/shared_state.h"
+
+namespace idem::keys {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration longest_pause = 10ms;
+
+struct Answer : ClaimDecision {
+  KeyContents contents;
+  bool held_by_this_transaction = false;
+};
+
+Duration wait_of(const pg::Call& call, int index) {
+  const Duration wait = call.interval(index).value_or(pg::settings().wait.get());
+  if (wait < Duration::zero() || wait > pg::longest_wait) {
+    throw Error(sqlstate::invalid_value, "wait must be between 0 and 60 seconds");
+  }
+  return wait;
+}
+
+Answer try_claim(KeyStore& store, const KeyId& id, const Claim& claim, std::optional<pg::Text> trace_id) {
+  return store.apply(id, [&](StoredKey& key) {
+    const ClaimDecision decision = decide_claim(key.view, claim);
+    if (decision.outcome == ClaimOutcome::replay || decision.outcome == ClaimOutcome::taken_over) {
+      store.require_in_snapshot(key);
+    }
+    if (!key.contents.trace_id) key.contents.trace_id = trace_id;
+    return Answer{decision, key.contents, key.version && key.version->is_own()};
+  });
+}
+
+Datum result_of(pg::Call& call, const Answer& answer) {
+  const bool owns = answer.outcome == ClaimOutcome::claimed || answer.outcome == ClaimOutcome::taken_over;
+  const bool may_see = owns || answer.outcome == ClaimOutcome::replay;
+  const KeyContents contents = may_see ? answer.contents : KeyContents{};
+  const Response& response = contents.response;
+  return call.row(name_of(answer.outcome),
+                  owns ? std::optional(token_text(answer.record.token.value())) : std::nullopt,
+                  may_see ? std::optional(answer.record.attempt) : std::nullopt, answer.record.downstream_key,
+                  response.status, response.text, response.bytes, response.headers, contents.checkpoint,
+                  answer.retry_after_seconds);
+}
+
+Datum claim(pg::Call& call) {
+  worker::begin_write("idem_claim()");
+  const KeyId id = key_id_of(call);
+  const Duration wait = wait_of(call, 5);
+  std::optional<pg::Text> trace_id;
+  if (const auto text = call.trace_id(6)) trace_id = {pg::copy_bytes(*text)};
+  const Claim claim{.fingerprint = pg::Payload(call, 2, "request").fingerprint(),
+                    .ttl = call.positive_duration(3, "ttl", pg::settings().ttl.get()),
+                    .lease = call.positive_duration(4, "lease", pg::settings().lease.get()),
+                    .abandoned_ttl = pg::settings().abandoned_ttl.get(),
+                    .fresh_token = pg::random_int64(),
+                    .fresh_downstream_key = pg::random_uuid()};
+
+  // Polling hides from the deadlock detector, which is harmless only because this wait is bounded.
+  const auto deadline = std::chrono::steady_clock::now() + wait;
+  for (Duration pause = 1ms;; pause = std::min(pause * 2, longest_pause)) {
+    const auto left = std::chrono::ceil<Duration>(deadline - std::chrono::steady_clock::now());
+    {
+      const pg::ScratchMemory memory;
+      KeyStore store(KeyStore::Use::write);
+      const Answer answer = try_claim(store, id, claim, trace_id);
+      if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || left <= 0s) {
+        worker::count(static_cast<worker::Counter>(answer.outcome));
+        return result_of(call, answer);
+      }
+    }
+    pg::pause(std::min(pause, left));
+  }
+}
+
+Datum lookup(pg::Call& call) {
+  worker::note_use();
+  KeyStore store(KeyStore::Use::read);
+  const StoredKey key = store.read(key_id_of(call));
+  const KeyState state = state_of(key.view);
+  if (state == KeyState::absent) return call.no_row();
+  const KeyRecord& record = key.view.record.value();
+  const Response& response = key.contents.response;
+  return call.row(name_of(state), record.attempt, record.downstream_key, response.status, response.text,
+                  response.bytes, response.headers, key.contents.checkpoint, key.contents.trace_id,
+                  record.created_at, record.completed_at, record.expires_at);
+}
+
+}  // namespace
+}  // namespace idem::keys
+
+IDEM_FUNCTION(idem_claim, idem::keys::claim)
+IDEM_FUNCTION(idem_lookup, idem::keys::lookup)

@@ -1,0 +1,77 @@
+// Applies a rule to a key: lock, look, decide, write.
+//
+// The primary key decides who owns a key. But an INSERT that meets an uncommitted twin waits for it, and a
+// duplicate must be able to answer at once. So every call holds a lock on the key's hash while it looks for
+// a rival and writes. It never keeps that lock past the call, or while it waits for a rival.
+#pragma once
+
+#include "keys/key_path.h"
+#include "pg/transaction.h"
+
+namespace idem::keys {
+
+class KeyLock : pg::Scoped {
+ public:
+  explicit KeyLock(const KeyId& id);
+  ~KeyLock() noexcept(false);
+
+ private:
+  LOCKTAG tag_{};
+};
+
+struct StoredKey {
+  KeyView view;
+  KeyContents contents;
+  std::optional<KeyVersion> version;
+};
+
+class KeyStore {
+ public:
+  enum class Use { read, write };
+  explicit KeyStore(Use use) : table_(use == Use::write ? RowExclusiveLock : AccessShareLock) {}
+
+  StoredKey read(const KeyId& id) { return stored_key(path().read(id), Rival::none); }
+
+  // Calls `rule(StoredKey&)` until its decision has taken effect, and returns that decision. The rule may
+  // change the key's contents, which are written with the decision's record.
+  template <class Rule>
+  auto apply(const KeyId& id, Rule rule) {
+    for (int round = 0; round < most_rounds; ++round) {
+      pg::check_cancel();
+      TransactionId rival = InvalidTransactionId;
+      {
+        const KeyLock lock(id);
+        const std::optional<Sighting> seen = look(id);
+        if (!seen) continue;
+        StoredKey key = stored_key(seen->version, seen->rival);
+        auto decision = rule(key);
+        if (decision.action == KeyAction::await_rival) {
+          rival = seen->rival_transaction;
+        } else if (write(id, key, decision)) {
+          return decision;
+        }
+      }
+      if (TransactionIdIsValid(rival)) pg::await_transaction(rival);
+    }
+    throw Error(sqlstate::serialization_failure,
+                concat("the key changed ", most_rounds, " times during one call"),
+                "Try again. If it persists, look for a trigger or unique index added to idempotency.keys.");
+  }
+
+  // For an answer that says another transaction's work is there to be read: raises 40001 if this
+  // transaction's snapshot is too old to see it, as INSERT ... ON CONFLICT does.
+  void require_in_snapshot(const StoredKey& key);
+
+ private:
+  static constexpr int most_rounds = 10000;
+
+  KeyPath& path() { return path_; }
+  std::optional<Sighting> look(const KeyId& id);
+  static StoredKey stored_key(const std::optional<KeyVersion>& version, Rival rival);
+  bool write(const KeyId& id, const StoredKey& key, const KeyDecision& decision);
+
+  KeyTable table_;
+  GeneralPath path_;
+};
+
+}  // namespace idem::keys

@@ -1,0 +1,128 @@
+#include "keys/key_table.h"
+
+#include "pg/versions.h"
+
+namespace idem::keys {
+namespace {
+
+// The lookup is repeated after any change to the catalog, so a dropped and re-created extension is found.
+Relation open_table(LOCKMODE lock) {
+  RangeVar name{};
+  name.type = T_RangeVar;
+  name.schemaname = const_cast<char*>("idempotency");
+  name.relname = const_cast<char*>("keys");
+  name.relpersistence = RELPERSISTENCE_PERMANENT;
+  return table_openrv(&name, lock);
+}
+
+bool indexes_scope_and_key(Relation index) {
+  const int2vector& columns = index->rd_index->indkey;
+  const std::span<const int16> numbers(columns.values, columns.dim1);
+  return std::ranges::equal(numbers, std::array{column::scope + 1, column::key + 1});
+}
+
+// Only the sweeper postpones a sweep.
+bool is_postponed_sweep(const KeyRow& before, const KeyRow& after) {
+  return before.get<Time>(column::created_at) == after.get<Time>(column::created_at) &&
+         before.get<Time>(column::expires_at) == after.get<Time>(column::expires_at) &&
+         before.get<Time>(column::sweep_at) < after.get<Time>(column::sweep_at);
+}
+
+}  // namespace
+
+KeyTable::KeyTable(LOCKMODE lock) {
+  table_ = pg::guarded([&] { return open_table(lock); });
+  pg::require_columns(RelationGetDescr(table_), column::types);
+  // Found on each call, because REINDEX CONCURRENTLY replaces it.
+  const Oid index = pg::guarded([&] { return pg::primary_key_index(table_); });
+  if (!OidIsValid(index) || table_->rd_tableam != GetHeapamTableAmRoutine())
+    throw pg::mismatched_installation();
+  pg::guarded([&] {
+    primary_key_ = index_open(index, lock);
+    slot_ = table_slot_create(table_, nullptr);
+    CommandCounterIncrement();
+  });
+  if (!indexes_scope_and_key(primary_key_)) throw pg::mismatched_installation();
+}
+
+KeyTable::~KeyTable() noexcept(false) {
+  pg::tidy([&] {
+    ExecDropSingleTupleTableSlot(slot_);
+    index_close(primary_key_, NoLock);
+    table_close(table_, NoLock);
+  });
+}
+
+// Call guarded. Puts each version of the key that the snapshot sees into slot_.
+template <class Visit>
+void KeyTable::each_version(const KeyId& id, Snapshot snapshot, Visit visit) {
+  std::array<ScanKeyData, 2> conditions;
+  AttrNumber number = 0;
+  for (const std::string_view text : {id.scope, id.key}) {
+    ScanKeyEntryInitialize(&conditions[number], 0, static_cast<AttrNumber>(number + 1), BTEqualStrategyNumber,
+                           InvalidOid, primary_key_->rd_indcollation[number], F_TEXTEQ, pg::copy_bytes(text));
+    ++number;
+  }
+  IndexScanDesc scan = pg::begin_index_scan(table_, primary_key_, snapshot, conditions.size());
+  index_rescan(scan, conditions.data(), conditions.size(), nullptr, 0);
+  while (index_getnext_slot(scan, ForwardScanDirection, slot_)) visit();
+  ExecClearTuple(slot_);
+  index_endscan(scan);
+}
+
+// Call guarded.
+KeyVersion KeyTable::copy_version() {
+  HeapTuple tuple = ExecCopySlotHeapTuple(slot_);
+  KeyVersion version{.row = {}, .place = slot_->tts_tid, .writer = HeapTupleHeaderGetXmin(tuple->t_data)};
+  for (std::size_t i = 0; i < column::count; ++i) {
+    version.row.datums[i] =
+        heap_getattr(tuple, static_cast<int>(i) + 1, RelationGetDescr(table_), &version.row.nulls[i]);
+  }
+  return version;
+}
+
+// A dirty scan alone can miss a row that is being updated. So this scans every version, and judges each
+// twice: by an MVCC snapshot for what is committed, and by a dirty one for who is changing it.
+std::optional<Sighting> KeyTable::probe(const KeyId& id) {
+  Sighting seen;
+  std::optional<KeyVersion> uncommitted;
+  bool settled = true;
+  pg::guarded([&] {
+    PushActiveSnapshot(GetLatestSnapshot());
+    each_version(id, SnapshotAny, [&] {
+      SnapshotData dirty;
+      InitDirtySnapshot(dirty);
+      const bool committed = table_tuple_satisfies_snapshot(table_, slot_, GetActiveSnapshot());
+      const bool live = table_tuple_satisfies_snapshot(table_, slot_, &dirty);
+      if (committed) seen.version = copy_version();
+      if (live && TransactionIdIsValid(dirty.xmin)) {
+        uncommitted = copy_version();
+        seen.rival_transaction = dirty.xmin;
+        return;
+      }
+      if (live && TransactionIdIsValid(dirty.xmax)) seen.rival_transaction = dirty.xmax;
+      settled = settled && live == committed;
+    });
+    PopActiveSnapshot();
+  });
+  if (!settled) return {};
+  if (uncommitted) {
+    const bool postponed = seen.version && is_postponed_sweep(seen.version->row, uncommitted->row);
+    seen.rival = postponed ? Rival::sweeper : Rival::owner;
+  } else if (TransactionIdIsValid(seen.rival_transaction)) {
+    seen.rival = Rival::remover;
+  }
+  return seen;
+}
+
+bool KeyTable::in_transaction_snapshot(const KeyVersion& version) {
+  if (!IsolationUsesXactSnapshot() || version.is_own()) return true;
+  return pg::guarded([&] {
+    ItemPointerData place = version.place;
+    const bool visible = table_tuple_fetch_row_version(table_, &place, GetTransactionSnapshot(), slot_);
+    ExecClearTuple(slot_);
+    return visible;
+  });
+}
+
+}  // namespace idem::keys

@@ -1,0 +1,44 @@
+// idempotency.keys, open for one call, and what SQL can't tell about it: who is changing a key right now.
+#pragma once
+
+#include "keys/key_row.h"
+
+namespace idem::keys {
+
+struct KeyVersion {
+  KeyRow row;
+  ItemPointerData place{};
+  TransactionId writer = InvalidTransactionId;
+
+  [[nodiscard]] bool is_own() const { return TransactionIdIsCurrentTransactionId(writer); }
+};
+
+struct Sighting {
+  std::optional<KeyVersion> version;  // the latest committed one, or the caller's own
+  Rival rival = Rival::none;
+  TransactionId rival_transaction = InvalidTransactionId;
+};
+
+class KeyTable : pg::Scoped {
+ public:
+  // The lock lasts until the transaction ends, as a statement's would.
+  explicit KeyTable(LOCKMODE lock);
+  ~KeyTable() noexcept(false);
+
+  // Never waits, and takes no predicate lock. Nothing if a rival committed meanwhile: look again.
+  std::optional<Sighting> probe(const KeyId& id);
+
+  // False for a version that was committed after a REPEATABLE READ or SERIALIZABLE transaction's snapshot.
+  bool in_transaction_snapshot(const KeyVersion& version);
+
+ private:
+  template <class Visit>
+  void each_version(const KeyId& id, Snapshot snapshot, Visit visit);
+  KeyVersion copy_version();
+
+  Relation table_ = nullptr;
+  Relation primary_key_ = nullptr;
+  TupleTableSlot* slot_ = nullptr;
+};
+
+}  // namespace idem::keys

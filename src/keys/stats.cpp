@@ -1,0 +1,25 @@
+// The counters behind idempotency.key_stats. They live in shared memory, so counting writes no row.
+#include "pg/call.h"
+#include "worker/shared_state.h"
+
+namespace idem::keys {
+namespace {
+
+Datum key_counters(pg::Call& call) {
+  using enum worker::Counter;
+  worker::DatabaseState& state = worker::this_database();
+  return call.row(state[claimed].load(), state[taken_over].load(), state[replay].load(),
+                  state[in_progress].load(), state[mismatch].load(), state[once_first].load(),
+                  state[once_repeat].load(), state[expired].load(), state.counting_since.load());
+}
+
+Datum reset_key_stats(pg::Call& /*call*/) {
+  worker::this_database().reset_counters();
+  return pg::Call::nothing();
+}
+
+}  // namespace
+}  // namespace idem::keys
+
+IDEM_FUNCTION(idem_key_counters, idem::keys::key_counters)
+IDEM_FUNCTION(idem_reset_key_stats, idem::keys::reset_key_stats)

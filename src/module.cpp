@@ -1,0 +1,15 @@
+// What happens when the server loads the library.
+#include "pg/settings.h"
+#include "worker/launcher.h"
+
+extern "C" {
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier): the server's name for it
+
+void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+  idem::pg::define_settings();
+  if (process_shared_preload_libraries_in_progress) idem::worker::launch_at_boot();
+}
+}

@@ -1,0 +1,146 @@
+#include "pg/call.h"
+
+#include <unordered_map>
+
+#include "core/trace_id.h"
+#include "pg/settings.h"
+
+namespace idem::pg {
+namespace {
+
+Error name_too_long(std::string_view what) {
+  return {sqlstate::too_long, concat(what, " is longer than ", longest_name, " characters")};
+}
+
+// Reading a function's result columns from the catalog costs as much as a replay, so they are kept.
+TupleDesc result_columns(FunctionCallInfo info) {
+  static std::unordered_map<Oid, TupleDesc> known;
+  TupleDesc& columns = known[info->flinfo->fn_oid];
+  if (columns != nullptr) return columns;
+  columns = guarded([&] {
+    Oid type = InvalidOid;
+    TupleDesc found = nullptr;
+    if (get_call_result_type(info, &type, &found) != TYPEFUNC_COMPOSITE) {
+      found = CreateTemplateTupleDesc(1);
+      TupleDescInitEntry(found, 1, "value", type, -1, 0);
+    }
+    MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+    TupleDesc kept = CreateTupleDescCopy(found);
+    MemoryContextSwitchTo(previous);
+    return BlessTupleDesc(kept);
+  });
+  return columns;
+}
+
+void require_result(TupleDesc columns, std::span<const Oid> types) {
+  require_columns(columns, types);
+  if (static_cast<std::size_t>(columns->natts) != types.size()) throw mismatched_installation();
+}
+
+}  // namespace
+
+void require_name(std::string_view text, std::string_view what) {
+  if (text.empty()) {
+    throw Error(sqlstate::invalid_value,
+                concat(what, " is empty; it must be 1 to ", longest_name, " characters"));
+  }
+  if (text.size() <= longest_name) return;
+  if (text.size() > std::size_t{longest_name} * MAX_MULTIBYTE_CHAR_LEN ||
+      guarded([&] { return pg_mbstrlen_with_len(text.data(), static_cast<int>(text.size())); }) >
+          longest_name) {
+    throw name_too_long(what);
+  }
+}
+
+Error null_argument(std::string_view what) {
+  return {sqlstate::null_value, concat(what, " must not be NULL")};
+}
+
+NullableDatum Call::argument(int index) const {
+  if (index >= info_->nargs) throw mismatched_installation();
+  return info_->args[index];
+}
+
+std::string_view Call::name(int index, std::string_view what) const {
+  const auto text = required<std::string_view>(index, what);
+  require_name(text, what);
+  return text;
+}
+
+std::optional<std::string_view> Call::optional_name(int index, std::string_view what) const {
+  if (argument(index).isnull) return {};
+  return name(index, what);
+}
+
+std::optional<Duration> Call::interval(int index) const {
+  if (argument(index).isnull) return {};
+  const Interval& value = *DatumGetIntervalP(argument(index).value);
+  const int128 days = int128{value.month} * DAYS_PER_MONTH + value.day;
+  const int128 microseconds = days * USECS_PER_DAY + value.time;
+  return Duration{static_cast<std::int64_t>(std::clamp<int128>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
+}
+
+Duration Call::positive_duration(int index, std::string_view what, Duration fallback) const {
+  const Duration duration = interval(index).value_or(fallback);
+  if (duration <= Duration::zero() || duration > longest_duration) {
+    throw Error(sqlstate::invalid_value, concat(what, " must be positive, and at most 100 years"));
+  }
+  return duration;
+}
+
+std::optional<std::string_view> Call::trace_id(int index) const {
+  std::string_view text = optional<std::string_view>(index).value_or("");
+  if (text.empty()) text = settings().trace_id;
+  if (text.empty()) return {};
+  require_name(text, "trace_id");
+  return trace_id_of(text);
+}
+
+Oid Call::type_of(int index) const {
+  return guarded([&] {
+    const Oid type = get_fn_expr_argtype(info_->flinfo, index);
+    // Only a user's type can be a domain worth a catalog lookup.
+    return type < FirstGenbkiObjectId ? type : getBaseType(type);
+  });
+}
+
+ReturnSetInfo& Call::result_set() const {
+  if (info_->resultinfo == nullptr || !IsA(info_->resultinfo, ReturnSetInfo)) {
+    throw Error(sqlstate::internal, "set-valued function called in a context that cannot accept a set");
+  }
+  return *reinterpret_cast<ReturnSetInfo*>(info_->resultinfo);
+}
+
+// The executor takes a plain result from a set-returning function as a set of one row.
+Datum Call::form_row(std::span<const Oid> types, Datum* datums, bool* nulls) {
+  TupleDesc columns = result_columns(info_);
+  require_result(columns, types);
+  return guarded([&] { return HeapTupleGetDatum(heap_form_tuple(columns, datums, nulls)); });
+}
+
+Datum Call::no_row() {
+  result_set().isDone = ExprEndResult;
+  info_->isnull = true;
+  return nothing();
+}
+
+void Call::begin_rows() {
+  ReturnSetInfo& rows = result_set();
+  TupleDesc columns = result_columns(info_);
+  guarded([&] {
+    MemoryContext previous = MemoryContextSwitchTo(rows.econtext->ecxt_per_query_memory);
+    rows.returnMode = SFRM_Materialize;
+    rows.setDesc = CreateTupleDescCopy(columns);
+    rows.setResult =
+        tuplestore_begin_heap((rows.allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
+    MemoryContextSwitchTo(previous);
+  });
+}
+
+void Call::store_row(std::span<const Oid> types, Datum* datums, bool* nulls) {
+  ReturnSetInfo& rows = result_set();
+  require_result(rows.setDesc, types);
+  guarded([&] { tuplestore_putvalues(rows.setResult, rows.setDesc, datums, nulls); });
+}
+
+}  // namespace idem::pg

@@ -1,0 +1,106 @@
+// One call of a SQL function: its checked arguments, and its result.
+#pragma once
+
+#include "pg/datum.h"
+
+namespace idem::pg {
+
+inline constexpr int longest_name = 255;
+
+// Throws unless the text is 1 to 255 characters long, as scopes, keys and other ids must be.
+void require_name(std::string_view text, std::string_view what);
+
+Error null_argument(std::string_view what);
+
+class Call {
+ public:
+  explicit Call(FunctionCallInfo info) : info_(info) {}
+
+  [[nodiscard]] FunctionCallInfo info() const { return info_; }
+
+  template <class T>
+  [[nodiscard]] std::optional<T> optional(int index) const {
+    return from_sql<std::optional<T>>(argument(index));
+  }
+
+  template <class T>
+  [[nodiscard]] T required(int index, std::string_view what) const {
+    if (argument(index).isnull) throw null_argument(what);
+    return from_sql<T>(argument(index));
+  }
+
+  [[nodiscard]] std::string_view name(int index, std::string_view what) const;
+  [[nodiscard]] std::optional<std::string_view> optional_name(int index, std::string_view what) const;
+
+  // A day is 24 hours and a month 30 days, so that no time zone changes the result.
+  [[nodiscard]] std::optional<Duration> interval(int index) const;
+  [[nodiscard]] Duration positive_duration(int index, std::string_view what, Duration fallback) const;
+
+  // The argument, or else the setting idempotency.trace_id.
+  [[nodiscard]] std::optional<std::string_view> trace_id(int index) const;
+
+  [[nodiscard]] NullableDatum argument(int index) const;
+  // The base type of a polymorphic argument.
+  [[nodiscard]] Oid type_of(int index) const;
+
+  // Results are built in the caller's memory, so they outlive any Session.
+  template <class T>
+  Datum value(const T& result) {
+    const InCallerMemory memory(*this);
+    const NullableDatum converted = to_sql(result);
+    info_->isnull = converted.isnull;
+    return converted.value;
+  }
+
+  // The only row of a RETURNS TABLE function.
+  template <class... T>
+  Datum row(const T&... columns) {
+    const InCallerMemory memory(*this);
+    auto values = values_of(columns...);
+    return form_row(types_of<T...>, values.datums.data(), values.nulls.data());
+  }
+
+  Datum no_row();
+
+  // For any number of rows: begin_rows, add_row for each, and return nothing().
+  void begin_rows();
+  template <class... T>
+  void add_row(const T&... columns) {
+    auto values = values_of(columns...);
+    store_row(types_of<T...>, values.datums.data(), values.nulls.data());
+  }
+
+  static Datum nothing() { return 0; }
+
+ private:
+  class InCallerMemory : Scoped {
+   public:
+    explicit InCallerMemory(const Call& call) : previous_(MemoryContextSwitchTo(call.caller_memory_)) {}
+    ~InCallerMemory() { MemoryContextSwitchTo(previous_); }
+
+   private:
+    MemoryContext previous_;
+  };
+
+  [[nodiscard]] ReturnSetInfo& result_set() const;
+  Datum form_row(std::span<const Oid> types, Datum* datums, bool* nulls);
+  void store_row(std::span<const Oid> types, Datum* datums, bool* nulls);
+
+  FunctionCallInfo info_;
+  MemoryContext caller_memory_ = CurrentMemoryContext;
+};
+
+}  // namespace idem::pg
+
+// Exports `symbol` as a SQL-callable function that runs `Datum body(Call&)`.
+#define IDEM_FUNCTION(symbol, body)              \
+  extern "C" {                                   \
+  PGDLLEXPORT Datum symbol(PG_FUNCTION_ARGS);    \
+  PG_FUNCTION_INFO_V1(symbol);                   \
+  Datum symbol(PG_FUNCTION_ARGS) {               \
+    return idem::pg::enter([fcinfo]() -> Datum { \
+      idem::pg::Call call(fcinfo);               \
+      return (body)(call);                       \
+    });                                          \
+  }                                              \
+  }

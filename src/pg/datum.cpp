@@ -1,0 +1,73 @@
+#include "pg/datum.h"
+
+#include <cstring>
+
+namespace idem::pg {
+
+std::string_view view_bytes(Datum datum) {
+  auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));
+  if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)) {
+    value = guarded([&] { return pg_detoast_datum_packed(value); });
+  }
+  return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+Datum copy_bytes(std::string_view bytes) {
+  return guarded([&] {
+    auto* value = static_cast<varlena*>(palloc(VARHDRSZ + bytes.size()));
+    SET_VARSIZE(value, VARHDRSZ + bytes.size());
+    bytes.copy(VARDATA(value), bytes.size());
+    return PointerGetDatum(value);
+  });
+}
+
+std::string_view to_utf8(std::string_view text) {
+  // SQL_ASCII names no encoding: its bytes are whatever the client sent.
+  if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII) return text;
+  const char* converted =
+      guarded([&] { return pg_server_to_any(text.data(), static_cast<int>(text.size()), PG_UTF8); });
+  return converted == text.data() ? text : std::string_view(converted);
+}
+
+std::vector<std::optional<std::string_view>> text_elements(TextArray array) {
+  Datum* datums = nullptr;
+  bool* nulls = nullptr;
+  int count = 0;
+  guarded([&] {
+    deconstruct_array(DatumGetArrayTypeP(array.datum), TEXTOID, -1, false, TYPALIGN_INT, &datums, &nulls,
+                      &count);
+  });
+  std::vector<std::optional<std::string_view>> elements;
+  elements.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    elements.push_back(from_sql<std::optional<std::string_view>>({datums[i], nulls[i]}));
+  }
+  return elements;
+}
+
+Datum Sql<Uuid>::to(const Uuid& value) {
+  void* copy = guarded([] { return palloc(UUID_LEN); });
+  std::memcpy(copy, value.bytes.data(), UUID_LEN);
+  return PointerGetDatum(copy);
+}
+
+Uuid Sql<Uuid>::from(Datum datum) {
+  Uuid value;
+  std::memcpy(value.bytes.data(), DatumGetPointer(datum), UUID_LEN);
+  return value;
+}
+
+Error mismatched_installation() {
+  return {sqlstate::wrong_installation, "the idempotency extension's SQL objects do not match its library",
+          "Run ALTER EXTENSION idempotency UPDATE, and undo any change to its columns."};
+}
+
+void require_columns(TupleDesc columns, std::span<const Oid> types) {
+  bool same = static_cast<std::size_t>(columns->natts) >= types.size();
+  for (int i = 0; same && static_cast<std::size_t>(i) < types.size(); ++i) {
+    same = TupleDescAttr(columns, i)->atttypid == types[i];
+  }
+  if (!same) throw mismatched_installation();
+}
+
+}  // namespace idem::pg

@@ -1,0 +1,180 @@
+// C++ values as SQL values and back. An optional is a value that may be NULL.
+#pragma once
+
+#include "core/sha256.h"
+#include "core/types.h"
+#include "pg/boundary.h"
+
+namespace idem::pg {
+
+// A value that is only passed on, perhaps still toasted.
+template <Oid type>
+struct Opaque {
+  Datum datum;
+};
+using Text = Opaque<TEXTOID>;
+using Bytea = Opaque<BYTEAOID>;
+using Json = Opaque<JSONBOID>;
+using TextArray = Opaque<TEXTARRAYOID>;
+
+// The contents of a text or bytea, detoasted if need be, and the reverse.
+std::string_view view_bytes(Datum datum);
+Datum copy_bytes(std::string_view bytes);
+
+// Text in the database's encoding as UTF-8, so that a hash of it is the same in every database.
+std::string_view to_utf8(std::string_view text);
+
+// The elements of a text[] of any shape, in order.
+std::vector<std::optional<std::string_view>> text_elements(TextArray array);
+
+inline constexpr Time server_epoch = std::chrono::sys_days{std::chrono::year{2000} / 1 / 1};
+
+template <class T>
+struct Sql;
+
+template <Oid oid>
+struct Sql<Opaque<oid>> {
+  static constexpr Oid type = oid;
+  static Datum to(Opaque<oid> value) { return value.datum; }
+  static Opaque<oid> from(Datum datum) { return {datum}; }
+};
+
+template <>
+struct Sql<bool> {
+  static constexpr Oid type = BOOLOID;
+  static Datum to(bool value) { return BoolGetDatum(value); }
+  static bool from(Datum datum) { return DatumGetBool(datum); }
+};
+
+template <>
+struct Sql<std::int32_t> {
+  static constexpr Oid type = INT4OID;
+  static Datum to(std::int32_t value) { return Int32GetDatum(value); }
+  static std::int32_t from(Datum datum) { return DatumGetInt32(datum); }
+};
+
+static_assert(FLOAT8PASSBYVAL, "64-bit values are converted unguarded, so they must not allocate");
+
+template <>
+struct Sql<std::int64_t> {
+  static constexpr Oid type = INT8OID;
+  static Datum to(std::int64_t value) { return Int64GetDatum(value); }
+  static std::int64_t from(Datum datum) { return DatumGetInt64(datum); }
+};
+
+// Stored as microseconds, at half the size of an interval.
+template <>
+struct Sql<Duration> {
+  static constexpr Oid type = INT8OID;
+  static Datum to(Duration value) { return Int64GetDatum(value.count()); }
+  static Duration from(Datum datum) { return Duration{DatumGetInt64(datum)}; }
+};
+
+template <>
+struct Sql<Time> {
+  static constexpr Oid type = TIMESTAMPTZOID;
+  static Datum to(Time value) { return TimestampTzGetDatum((value - server_epoch).count()); }
+  static Time from(Datum datum) {
+    // An operator may write 'infinity' into a row; it must not wrap round into the past.
+    constexpr std::int64_t farthest = 100 * longest_duration.count();
+    return server_epoch + Duration{std::clamp<std::int64_t>(DatumGetTimestampTz(datum), -farthest, farthest)};
+  }
+};
+
+template <>
+struct Sql<std::string_view> {
+  static constexpr Oid type = TEXTOID;
+  static Datum to(std::string_view value) { return copy_bytes(value); }
+  static std::string_view from(Datum datum) { return view_bytes(datum); }
+};
+
+template <>
+struct Sql<std::string> {
+  static constexpr Oid type = TEXTOID;
+  static Datum to(const std::string& value) { return copy_bytes(value); }
+  static std::string from(Datum datum) { return std::string(view_bytes(datum)); }
+};
+
+template <>
+struct Sql<Digest> {
+  static constexpr Oid type = BYTEAOID;
+  static Datum to(const Digest& value) { return copy_bytes(bytes_of(value)); }
+  static Digest from(Datum datum) {
+    Digest digest{};
+    view_bytes(datum).copy(digest.data(), digest.size());
+    return digest;
+  }
+};
+
+template <>
+struct Sql<Uuid> {
+  static constexpr Oid type = UUIDOID;
+  static Datum to(const Uuid& value);
+  static Uuid from(Datum datum);
+};
+
+template <class T>
+struct Sql<std::optional<T>> {
+  static constexpr Oid type = Sql<T>::type;
+};
+
+template <class T>
+inline constexpr bool is_optional = false;
+template <class T>
+inline constexpr bool is_optional<std::optional<T>> = true;
+
+template <class T>
+NullableDatum to_sql(const T& value) {
+  if constexpr (is_optional<T>) {
+    return value ? to_sql(*value) : NullableDatum{0, true};
+  } else {
+    return {Sql<T>::to(value), false};
+  }
+}
+
+template <class T>
+T from_sql(NullableDatum value) {
+  if constexpr (is_optional<T>) {
+    return value.isnull ? T{} : T{from_sql<typename T::value_type>(value)};
+  } else {
+    if (value.isnull) throw Error(sqlstate::internal, "unexpected NULL in an idempotency table");
+    return Sql<T>::from(value.value);
+  }
+}
+
+// Values side by side, as the server's tuple and statement functions take them.
+template <std::size_t size>
+struct Values {
+  std::array<Datum, size> datums{};
+  std::array<bool, size> nulls{};
+
+  template <class T>
+  void set(std::size_t index, const T& value) {
+    const NullableDatum converted = to_sql(value);
+    datums[index] = converted.value;
+    nulls[index] = converted.isnull;
+  }
+
+  template <class T>
+  [[nodiscard]] T get(std::size_t index) const {
+    return from_sql<T>({datums[index], nulls[index]});
+  }
+};
+
+template <class... T>
+Values<sizeof...(T)> values_of(const T&... values) {
+  Values<sizeof...(T)> result;
+  [[maybe_unused]] std::size_t index = 0;
+  (result.set(index++, values), ...);
+  return result;
+}
+
+template <class... T>
+inline constexpr std::array<Oid, sizeof...(T)> types_of{Sql<T>::type...};
+
+Error mismatched_installation();
+
+// Throws unless the first columns have these types: the library must never misread another version's SQL.
+void require_columns(TupleDesc columns, std::span<const Oid> types);
+
+}  // namespace idem::pg

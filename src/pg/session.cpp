@@ -1,0 +1,70 @@
+#include "pg/session.h"
+
+namespace idem::pg {
+
+HeapTuple Rows::tuple(std::size_t row) const {
+  if (table_ == nullptr || row >= count_)
+    throw Error(sqlstate::internal, "a statement returned too few rows");
+  return table_->vals[row];
+}
+
+void Rows::read(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const {
+  HeapTuple source = tuple(row);
+  require_columns(columns(), types);
+  guarded([&] {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      datums[i] = heap_getattr(source, static_cast<int>(i) + 1, columns(), &nulls[i]);
+    }
+  });
+}
+
+// Statements run as the extension's owner, so no name may resolve through the caller's search_path. A plan
+// made while a table was tiny must still use its index, and the cost of a scan that is "off" must not
+// bring in the JIT compiler.
+Session::Session()
+    : pinned_({{"search_path", "pg_catalog, pg_temp"}, {"enable_seqscan", "off"}, {"jit", "off"}}) {
+  guarded([] { SPI_connect(); });
+}
+
+Session::~Session() noexcept(false) {
+  tidy([] { SPI_finish(); });
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it needs the connection
+Rows Session::execute(Statement& statement, const Arguments& arguments, Snapshot snapshot) {
+  std::string nulls(arguments.types.size(), ' ');
+  for (std::size_t i = 0; i < nulls.size(); ++i) {
+    if (arguments.nulls[i]) nulls[i] = 'n';
+  }
+  return guarded([&] {
+    if (statement.plan == nullptr) {
+      SPIPlanPtr plan = SPI_prepare_cursor(statement.sql, static_cast<int>(arguments.types.size()),
+                                           const_cast<Oid*>(arguments.types.data()), CURSOR_OPT_GENERIC_PLAN);
+      if (plan == nullptr || SPI_keepplan(plan) != 0) elog(ERROR, "could not prepare: %s", statement.sql);
+      statement.plan = plan;
+    }
+    const int status = SPI_execute_snapshot(statement.plan, const_cast<Datum*>(arguments.datums),
+                                            nulls.data(), snapshot, InvalidSnapshot, false, true, 0);
+    if (status < 0) elog(ERROR, "%s: %s", SPI_result_code_string(status), statement.sql);
+    return Rows(SPI_tuptable, SPI_processed);
+  });
+}
+
+ScratchMemory::ScratchMemory()
+    : scratch_(guarded([] {
+        return AllocSetContextCreateInternal(CurrentMemoryContext, "idempotency scratch",
+                                             ALLOCSET_DEFAULT_SIZES);
+      })),
+      previous_(MemoryContextSwitchTo(scratch_)) {}
+
+ScratchMemory::~ScratchMemory() noexcept(false) {
+  MemoryContextSwitchTo(previous_);
+  tidy([&] { MemoryContextDelete(scratch_); });
+}
+
+void ScratchMemory::clear() {
+  guarded([&] { MemoryContextReset(scratch_); });
+  MemoryContextSwitchTo(scratch_);
+}
+
+}  // namespace idem::pg

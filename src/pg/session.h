@@ -1,0 +1,88 @@
+// Kept SQL statements.
+#pragma once
+
+#include <tuple>
+
+#include "pg/datum.h"
+#include "pg/settings.h"
+
+namespace idem::pg {
+
+// Prepared on first use, with the types of that use's arguments, and kept for the life of the process.
+struct Statement {
+  const char* sql;
+  SPIPlanPtr plan = nullptr;
+};
+
+// A statement's result. It, and views of its values, last until the Session ends.
+class Rows {
+ public:
+  Rows() = default;
+  Rows(SPITupleTable* table, std::uint64_t count) : table_(table), count_(count) {}
+
+  // Rows returned, or else rows changed.
+  [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] bool empty() const { return count_ == 0; }
+  [[nodiscard]] HeapTuple tuple(std::size_t row) const;
+  [[nodiscard]] TupleDesc columns() const { return table_->tupdesc; }
+
+  template <class... T>
+  [[nodiscard]] std::tuple<T...> get(std::size_t row = 0) const {
+    Values<sizeof...(T)> values;
+    read(row, types_of<T...>, values.datums.data(), values.nulls.data());
+    return [&]<std::size_t... column>(std::index_sequence<column...>) {
+      return std::tuple<T...>{values.template get<T>(column)...};
+    }
+    (std::index_sequence_for<T...>{});
+  }
+
+  template <class T>
+  [[nodiscard]] T scalar() const {
+    return std::get<0>(get<T>());
+  }
+
+  // Fills in the first columns of a row, which must have these types.
+  void read(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const;
+
+ private:
+  SPITupleTable* table_ = nullptr;
+  std::uint64_t count_ = 0;
+};
+
+struct Arguments {
+  std::span<const Oid> types;
+  const Datum* datums;
+  const bool* nulls;
+};
+
+class Session : Scoped {
+ public:
+  Session();
+  ~Session() noexcept(false);
+
+  template <class... T>
+  Rows run(Statement& statement, const T&... arguments) {
+    const auto values = values_of(arguments...);
+    return execute(statement, {types_of<T...>, values.datums.data(), values.nulls.data()});
+  }
+
+  // Without a snapshot, the statement sees what the transaction's isolation level lets it see.
+  Rows execute(Statement& statement, const Arguments& arguments, Snapshot snapshot = InvalidSnapshot);
+
+ private:
+  PinnedSettings pinned_;
+};
+
+// Holds what the server allocates during one turn of a long loop.
+class ScratchMemory : Scoped {
+ public:
+  ScratchMemory();
+  ~ScratchMemory() noexcept(false);
+  void clear();
+
+ private:
+  MemoryContext scratch_;
+  MemoryContext previous_;
+};
+
+}  // namespace idem::pg

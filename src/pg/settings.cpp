@@ -1,0 +1,59 @@
+#include "pg/settings.h"
+
+#include "pg/versions.h"
+
+namespace idem::pg {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::days;
+
+Settings current;
+
+void define_duration(const char* name, const char* description, DurationSetting& setting, Duration initial,
+                     Duration least = 1ms, Duration most = longest_duration,
+                     GucContext context = PGC_USERSET) {
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  DefineCustomRealVariable(name, description, nullptr, &setting.milliseconds, Milliseconds(initial).count(),
+                           Milliseconds(least).count(), Milliseconds(most).count(), context, GUC_UNIT_MS,
+                           nullptr, nullptr, nullptr);
+}
+
+}  // namespace
+
+const Settings& settings() { return current; }
+
+void define_settings() {
+  constexpr int mebibyte = 1024 * 1024;
+  define_duration("idempotency.ttl", "How long a completed key is replayed.", current.ttl, 24h);
+  define_duration("idempotency.once_ttl", "How long idem_once remembers a key.", current.once_ttl, days{7});
+  define_duration("idempotency.abandoned_ttl", "How long an unfinished key stays after its lease ends.",
+                  current.abandoned_ttl, days{30});
+  define_duration("idempotency.lease", "How long an owner may be silent before a takeover.", current.lease,
+                  60s);
+  define_duration("idempotency.wait", "How long a duplicate claim waits for the owner.", current.wait, 0s, 0s,
+                  longest_wait);
+  define_duration("idempotency.maintenance_interval", "Time between the worker's visits; 0 turns them off.",
+                  current.maintenance_interval, 10s, 0s, 24h, PGC_SIGHUP);
+  DefineCustomIntVariable("idempotency.max_payload_size", "The largest request, response or JSON argument.",
+                          nullptr, &current.max_payload_size, 16 * mebibyte, 1, 256 * mebibyte, PGC_SUSET,
+                          GUC_UNIT_BYTE, nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("idempotency.trace_id",
+                             "The trace id or W3C traceparent of calls that give none.", nullptr,
+                             &current.trace_id, "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  reserve_setting_prefix("idempotency");
+}
+
+PinnedSettings::PinnedSettings(std::initializer_list<Pin> pins) : nest_level_(NewGUCNestLevel()) {
+  guarded([&] {
+    for (const Pin& pin : pins) {
+      set_config_option(pin.name, pin.value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    }
+  });
+}
+
+PinnedSettings::~PinnedSettings() noexcept(false) {
+  tidy([&] { AtEOXact_GUC(true, nest_level_); });
+}
+
+}  // namespace idem::pg

@@ -1,0 +1,89 @@
+#include "pg/transaction.h"
+
+#include <cstring>
+
+#include "pg/datum.h"
+
+namespace idem::pg {
+namespace {
+
+bool durable_commit_wanted = false;
+
+// Not ForceSyncCommit, which flushes locally but doesn't wait for a standby.
+void raise_synchronous_commit() {
+  if (synchronous_commit != SYNCHRONOUS_COMMIT_OFF) return;
+  set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+}
+
+// The caller, or the end of a function with its own SET clause, may have turned it off again.
+void at_transaction_end(XactEvent event, void* /*unused*/) {
+  if (durable_commit_wanted && event == XACT_EVENT_PRE_COMMIT) raise_synchronous_commit();
+  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) {
+    durable_commit_wanted = false;
+  }
+}
+
+// Each request to the strong generator costs about a microsecond, so bytes are drawn in bulk. Only
+// backends draw, so no pool is inherited through a fork.
+void random_bytes(void* target, std::size_t size) {
+  static std::array<char, 2048> pool;
+  static std::size_t left = 0;
+  if (left < size) {
+    if (!pg_strong_random(pool.data(), pool.size()))
+      throw Error(sqlstate::internal, "could not get random bytes");
+    left = pool.size();
+  }
+  left -= size;
+  std::memcpy(target, pool.data() + left, size);
+}
+
+}  // namespace
+
+void require_writable(const char* function) {
+  guarded([&] {
+    PreventCommandDuringRecovery(function);
+    PreventCommandIfReadOnly(function);
+    PreventCommandIfParallelMode(function);
+  });
+}
+
+void make_durable() {
+  static bool registered = false;
+  guarded([] {
+    if (!registered) RegisterXactCallback(at_transaction_end, nullptr);
+    registered = true;
+    durable_commit_wanted = true;
+    raise_synchronous_commit();
+  });
+}
+
+Time now() { return server_epoch + Duration{GetCurrentTimestamp()}; }
+
+void pause(Duration duration) {
+  const long milliseconds = std::max<long>(0, std::chrono::ceil<std::chrono::milliseconds>(duration).count());
+  guarded([&] {
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  });
+}
+
+void await_transaction(TransactionId transaction) {
+  guarded([&] { XactLockTableWait(transaction, nullptr, nullptr, XLTW_None); });
+}
+
+std::int64_t random_int64() {
+  std::int64_t value = 0;
+  random_bytes(&value, sizeof value);
+  return value;
+}
+
+Uuid random_uuid() {
+  Uuid uuid;
+  random_bytes(uuid.bytes.data(), uuid.bytes.size());
+  uuid.bytes[6] = (uuid.bytes[6] & 0x0fU) | 0x40U;  // version 4
+  uuid.bytes[8] = (uuid.bytes[8] & 0x3fU) | 0x80U;  // the RFC's variant
+  return uuid;
+}
+
+}  // namespace idem::pg

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace idem::worker {
+
+// Call unguarded, while the library is being preloaded.
+void launch_at_boot();
+
+// Tells the launcher that this database is in use, and starts it if it isn't running.
+void note_use();
+
+// What every function that writes does first.
+void begin_write(const char* function);
+
+}  // namespace idem::worker

@@ -1,0 +1,57 @@
+// Memory that all of the server's processes share: each database's counters, and the launcher's state.
+//
+// It must work without preloading, so only a handle is taken from the slack in the server's main shared
+// memory. The rest is a dynamic segment that lasts until the server stops.
+#pragma once
+
+#include <atomic>
+
+#include "core/visit_schedule.h"
+#include "pg/boundary.h"
+
+namespace idem::worker {
+
+// The first five are in the order of ClaimOutcome.
+enum class Counter {
+  claimed,
+  taken_over,
+  replay,
+  in_progress,
+  mismatch,
+  once_first,
+  once_repeat,
+  expired,
+  count
+};
+
+struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
+  std::atomic<Oid> database;
+  std::atomic<bool> used;  // since the worker's last visit
+  std::atomic<Time> counting_since;
+  std::array<std::atomic<std::int64_t>, static_cast<std::size_t>(Counter::count)> counters;
+
+  std::atomic<std::int64_t>& operator[](Counter counter) {
+    return counters.at(static_cast<std::size_t>(counter));
+  }
+  void reset_counters();
+};
+
+struct SharedState {
+  std::atomic<int> launcher_pid;
+  std::atomic<Time> last_launch;
+  VisitReport report;  // written by the one visiting worker, read by the launcher once that has gone
+  std::array<DatabaseState, 4096> databases;
+};
+
+static_assert(std::atomic<Time>::is_always_lock_free, "only lock-free atomics work between processes");
+
+SharedState& shared_state();
+
+// Past 4,096 databases, a private stand-in: they are still swept, but not counted.
+DatabaseState& this_database();
+
+inline void count(Counter counter, std::int64_t amount = 1) {
+  this_database()[counter].fetch_add(amount, std::memory_order_relaxed);
+}
+
+}  // namespace idem::worker
