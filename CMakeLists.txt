@@ -1,0 +1,39 @@
+# The C++ tests and tools. The Makefile builds the extension itself.
+cmake_minimum_required(VERSION 3.22)
+project(idempotency_tests CXX)
+
+option(SANITIZE "Build under ASan and UBSan" OFF)
+option(WERROR "Treat warnings as errors" OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+file(STRINGS src/compile_flags.txt shared_flags)
+add_compile_options(${shared_flags} -O1 $<$<BOOL:${WERROR}>:-Werror>)
+if(SANITIZE)
+  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Boost REQUIRED COMPONENTS unit_test_framework)
+find_package(OpenSSL 3 REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(Threads REQUIRED)
+find_path(LIBPQ_INCLUDE libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
+find_library(LIBPQ pq REQUIRED)
+
+# A target made of every source file in one folder.
+function(add_folder kind name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  cmake_language(CALL add_${kind} ${name} ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_folder(library core src/core OpenSSL::Crypto simdjson::simdjson)
+target_include_directories(core PUBLIC src)
+
+add_folder(library support test/support ${LIBPQ} Threads::Threads)
+target_include_directories(support PUBLIC test)
+target_include_directories(support SYSTEM PUBLIC ${LIBPQ_INCLUDE})
+target_compile_definitions(support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
+
+add_folder(executable unit_tests test/unit core Boost::unit_test_framework)
+add_folder(executable system_tests test/system support Boost::unit_test_framework)

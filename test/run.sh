@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Runs test suites inside support/sandbox.sh; `make test` builds them first.
+# Usage: run.sh [SUITE[:NAME]...]    for example: run.sh unit regress:claim system:worker
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+drivers=$(dirname "$("${PG_CONFIG:-pg_config}" --pgxs)")/../test
+
+# The tests in a folder, or the one that was asked for.
+names_in() {
+  if [[ -n $only ]]; then echo "$only"; else basename -s "$2" -a "$1"/*"$2"; fi
+}
+
+# pg_regress looks for sql/ or specs/, and expected/, side by side. Each test gets a new database.
+run_driver() {
+  local driver=$1 kind=$2 folder=$3 suffix=$4 status=0
+  local input=$IDEM_SANDBOX/$suite output=$PWD/.build/results/$suite
+  mkdir -p "$input" "$output"
+  ln -sfn "$PWD/$folder" "$input/$kind"
+  ln -sfn "$PWD/expected" "$input/expected"
+  for name in $(names_in "$folder" "$suffix"); do
+    (cd "$input" && "$drivers/$driver" --bindir= --inputdir=. --outputdir="$output" --dbname=regression \
+      --load-extension=idempotency "$name" >"$output/log" 2>&1) && echo "  $name: ok" && continue
+    echo "  $name: FAILED"
+    cat "$output/log" "$output/regression.diffs" || true
+    status=1
+  done
+  return $status
+}
+
+run_suite() {
+  case $suite in
+    unit | system) ".build/cmake/${suite}_tests" --report_level=short ${only:+"--run_test=$only"} ;;
+    regress) run_driver regress/pg_regress sql sql/regress .sql ;;
+    isolation) run_driver isolation/pg_isolation_regress specs test/isolation .spec ;;
+    demo) test/demo/demo.sh >"$IDEM_SANDBOX/demo.log" 2>&1 || { cat "$IDEM_SANDBOX/demo.log" && false; } ;;
+    *) echo "unknown suite: $suite" >&2 && false ;;
+  esac
+}
+
+(($# > 0)) || set -- unit regress isolation system demo
+passed=0
+failed=0
+for request in "$@"; do
+  IFS=: read -r suite only <<<"$request"
+  echo "== $request"
+  if run_suite; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
+done
+echo "suites: $passed passed, $failed failed"
+((failed == 0))

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Controls one cluster inside sandbox.sh. Its socket and log are in $IDEM_SANDBOX/clusters/NAME.
+# Usage: cluster.sh create NAME [SETTING=VALUE...] | standby NAME PRIMARY
+#        cluster.sh start | stop | halt | kill | promote | remove NAME
+set -euo pipefail
+
+action=$1
+home=${IDEM_SANDBOX:?run this inside sandbox.sh}/clusters/$2
+shift 2
+cd "$IDEM_SANDBOX"
+
+# PostgreSQL refuses to run as root.
+as_server() {
+  if ((EUID == 0)); then setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@"; else "$@"; fi
+}
+
+control() { as_server pg_ctl --silent -D "$home/data" "$@" </dev/null; }
+
+configure() {
+  printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$home'" "$@" >>"$home/data/postgresql.conf"
+}
+
+case $action in
+  create)
+    template=$IDEM_SANDBOX/template
+    if [[ ! -d $template ]]; then
+      as_server initdb -D "$template" -U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync >/dev/null
+    fi
+    as_server mkdir "$home"
+    as_server cp -a "$template" "$home/data"
+    configure "$@"
+    ;;
+  standby)
+    as_server mkdir "$home"
+    as_server pg_basebackup -h "$IDEM_SANDBOX/clusters/$1" -D "$home/data" -R -c fast --no-sync
+    configure
+    ;;
+  start) control -l "$home/log" start || { tail -n 20 "$home/log" >&2 && exit 1; } ;;
+  stop) control -m fast stop ;;
+  halt) control -m immediate stop ;;
+  promote) control promote ;;
+  kill)
+    # As a power cut would: no process gets to do anything more. Stopped first, the postmaster forks no others.
+    postmaster=$(head -n 1 "$home/data/postmaster.pid")
+    kill -STOP "$postmaster"
+    read -ra processes <<<"$(cat "/proc/$postmaster/task/$postmaster/children") $postmaster"
+    kill -KILL "${processes[@]}" 2>/dev/null || true
+    for process in "${processes[@]}"; do
+      while grep -qs '^State:.[^Z]' "/proc/$process/status"; do sleep 0.02; done
+    done
+    # The lock files would name a process that may linger unreaped.
+    rm -f "$home/data/postmaster.pid" "$home"/.s.PGSQL.*.lock
+    ;;
+  remove)
+    if [[ -f $home/data/postmaster.pid ]]; then control -m immediate stop; fi
+    rm -rf "$home"
+    ;;
+  *) echo "unknown action: $action" >&2 && exit 2 ;;
+esac
