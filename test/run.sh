@@ -18,13 +18,18 @@ run_driver() {
   mkdir -p "$input" "$output"
   ln -sfn "$PWD/$folder" "$input/$kind"
   ln -sfn "$PWD/expected" "$input/expected"
+  # A server of their own, where no worker sweeps the keys that a test is about to count.
+  test/support/cluster.sh create "$suite" idempotency.maintenance_interval=0 autovacuum=off fsync=off || return
+  test/support/cluster.sh start "$suite" || return
   for name in $(names_in "$folder" "$suffix"); do
     (cd "$input" && "$drivers/$driver" --bindir= --inputdir=. --outputdir="$output" --dbname=regression \
-      --load-extension=idempotency "$name" >"$output/log" 2>&1) && echo "  $name: ok" && continue
+      --host="$IDEM_SANDBOX/clusters/$suite" --load-extension=idempotency "$name" >"$output/log" 2>&1) &&
+      echo "  $name: ok" && continue
     echo "  $name: FAILED"
     cat "$output/log" "$output/regression.diffs" || true
     status=1
   done
+  test/support/cluster.sh remove "$suite"
   return $status
 }
 
