@@ -27,7 +27,7 @@ SELECT * FROM test.each(ARRAY[
 SELECT * FROM test.each(ARRAY[
   $$idem_claim('s', 'new', '', ttl => %L)$$, $$idem_claim('s', 'new', '', lease => %L)$$,
   $$idem_extend('s', 'k', token(), %L)$$, $$idem_once('s', 'new', %L)$$, $$idem_once_many('s', '{new}', %L)$$],
-  '0', '-1 microsecond', '1 day -24 hours', '178000000 years');
+  '0', '-1 microsecond', '1 day -24 hours', '36525 days 1 microsecond', '178000000 years');
 SELECT * FROM test.each(ARRAY[$$idem_claim('s', 'k', 'request', wait => %L)$$], '-1 microsecond', '60.000001 seconds');
 SELECT * FROM test.each(ARRAY['idem_expire(%s)'], 'NULL', '0', '-1', '2147483647');
 SELECT * FROM test.each(ARRAY['%s'], $$idem_complete('s', 'k', token(), '', NULL)$$, $$idem_complete('s', 'k', token(), 42)$$,
@@ -49,7 +49,7 @@ SELECT idem_lookup::text = :'before' AS untouched, (SELECT count(*) FROM idempot
 -- At the limits. Four-byte characters that don't compress make the widest index entry.
 SELECT string_agg(chr(65536 + (n * n * 7919) % 900000), '') AS widest FROM generate_series(1, 255) n \gset
 SELECT outcome FROM idem_claim(:'widest', reverse(:'widest'), '', trace_id => :'widest');
-SELECT outcome FROM idem_claim('s', 'durations', '', '100 years', '100 years', '60 seconds');
+SELECT outcome FROM idem_claim('s', 'durations', '', '36525 days', '100 years', '60 seconds');
 SELECT outcome FROM idem_claim('s', 'deep', nest(1000), wait => '0');
 SELECT outcome FROM idem_claim('s', 'deep', nest(1000)::jsonb);
 SELECT idem_complete('s', 'large', token, body) FROM repeat('x', 16 * 1024 * 1024) body, idem_claim('s', 'large', body);
