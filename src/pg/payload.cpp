@@ -44,12 +44,13 @@ class JsonbWalk {
     } else if (!is_scalar_) {
       bracket(token);
     }
+    just_opened_ = token == WJB_BEGIN_ARRAY || token == WJB_BEGIN_OBJECT;
   }
 
   void bracket(JsonbIteratorToken token) {
     const bool opens = token == WJB_BEGIN_ARRAY || token == WJB_BEGIN_OBJECT;
     depth_ = opens ? depth_ + 1 : depth_ - 1;
-    ++size_;
+    size_ += !opens && just_opened_ ? 2 : 1;
     if (depth_ > deepest_json) throw json_too_deep();
     if (json_ == nullptr) return;
     if (token == WJB_BEGIN_ARRAY) json_->begin_array();
@@ -79,6 +80,7 @@ class JsonbWalk {
   std::string_view what_;
   CanonicalJson* json_;
   bool is_scalar_ = false;
+  bool just_opened_ = false;
   std::size_t size_ = 0;
   std::size_t depth_ = 0;
 };
