@@ -45,6 +45,8 @@ BEGIN
   IF role IS NULL OR (granting AND access IS NULL) THEN
     RAISE '% must not be NULL', CASE WHEN role IS NULL THEN 'role' ELSE 'access' END
       USING ERRCODE = 'null_value_not_allowed';
+  ELSIF role = 0 THEN
+    RAISE 'role must name a role' USING ERRCODE = 'invalid_parameter_value';
   ELSIF access <> ALL (levels) THEN
     RAISE 'access must be app, support or admin, not "%"', access USING ERRCODE = 'invalid_parameter_value';
   ELSIF role = (SELECT extowner FROM pg_extension WHERE extname = 'idempotency') THEN

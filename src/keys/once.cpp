@@ -55,8 +55,8 @@ Datum once_many(pg::Call& call) {
     pg::check_cancel();
     return keys[left] < keys[right];
   });
-  const auto repeats = std::ranges::unique(order, {}, [&](std::size_t index) { return keys[index]; });
-  order.erase(repeats.begin(), repeats.end());
+  const auto same_key = [&](std::size_t left, std::size_t right) { return keys[left] == keys[right]; };
+  order.erase(std::unique(order.begin(), order.end(), same_key), order.end());
 
   std::vector<bool> is_new(keys.size());
   for (const std::size_t index : order) {
