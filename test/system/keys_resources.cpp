@@ -104,13 +104,16 @@ BOOST_AUTO_TEST_CASE(a_long_batch_can_be_cancelled) {
   BOOST_TEST(stored_keys(first) == 0);
 }
 
+// The request is too deep only at its very end, so a call that ran on would raise 54000 instead.
 BOOST_AUTO_TEST_CASE(a_long_fingerprint_can_be_cancelled) {
   first.run("SET idempotency.max_payload_size = '256MB'");
-  first.run("CREATE TABLE big AS SELECT '[' || repeat('{\"b\":1,\"a\":2},', 5000000) || '0]' AS request");
-  first.run("SET statement_timeout = '100ms'");
-  BOOST_TEST(first.state_of("SELECT idem_claim('s', 'k', request) FROM big") == "57014");
-  // Had the call run on, it would have begun its write.
-  BOOST_TEST(observer.number("SELECT pg_relation_size('idempotency.keys')") == 0);
+  first.run(R"(
+    CREATE TABLE big AS
+    SELECT '[' || repeat('{"b":1,"a":2},', 5000000) || repeat('[', 1000) || repeat(']', 1001) AS request)");
+  const std::string call = "SELECT idem_claim('s', 'k', request) FROM big";
+  BOOST_TEST(first.state_of(call) == "54000");
+  first.run("SET statement_timeout = '50ms'");
+  BOOST_TEST(first.state_of(call) == "57014");
 }
 
 BOOST_AUTO_TEST_CASE(memory_is_flat_over_a_million_claims) {

@@ -45,8 +45,11 @@ void check_one_launcher(const Cluster& server) {
       use_at_once();
       return client.number("SELECT count(*)" + launchers) > 0;
     }));
-    use_at_once();
-    let_intervals_pass();
+    // Use goes on for longer than the least time between two launches.
+    for (int turn = 0; turn < 3; ++turn) {
+      use_at_once();
+      let_intervals_pass();
+    }
     BOOST_TEST(client.number("SELECT count(*)" + launchers) == 1);
     add_expired_keys(client, 1);
     BOOST_TEST(becomes_empty(client));
