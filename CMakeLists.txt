@@ -5,6 +5,8 @@ project(idempotency_tests CXX)
 option(SANITIZE "Build under ASan and UBSan" OFF)
 option(WERROR "Treat warnings as errors" OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set_property(GLOBAL PROPERTY RULE_MESSAGES OFF)
+set(CMAKE_TARGET_MESSAGES OFF)
 
 file(STRINGS src/compile_flags.txt shared_flags)
 add_compile_options(${shared_flags} -O1 $<$<BOOL:${WERROR}>:-Werror>)
@@ -37,3 +39,4 @@ target_compile_definitions(support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_folder(executable unit_tests test/unit core Boost::unit_test_framework)
 add_folder(executable system_tests test/system support Boost::unit_test_framework)
+add_folder(executable bench test/bench support)

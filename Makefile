@@ -1,5 +1,5 @@
 # make && sudo make install   the extension, through PGXS; honours PG_CONFIG and DESTDIR
-# make demo | test            install missing packages, build, and run on a throwaway server
+# make demo | test | bench    install missing packages, build, and run on a throwaway server
 # make lint | sanitize        what CI runs after the tests
 
 PG_CONFIG ?= pg_config
@@ -10,7 +10,7 @@ JOBS := $(shell nproc)
 SHARED_FLAGS := $(shell cat src/compile_flags.txt)
 
 # These must work before PostgreSQL is installed, so they leave PGXS to a second make.
-TASKS := demo test lint sanitize
+TASKS := demo test bench lint sanitize
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include test/tasks.mk

@@ -9,6 +9,7 @@ SCRIPTS = $(shell git ls-files --cached --others --exclude-standard '*.sh' .ci/r
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,TARGETS)
 configure = cmake -S . -B $(BUILD)/$(1) -DWERROR=$(if $(WERROR),ON,OFF) $(2) >/dev/null
 build = $(SUBMAKE) -s -C $(BUILD)/$(1) $(2)
+npm_install = [ $(1)/node_modules -nt $(1)/package-lock.json ] || npm ci --silent --prefix $(1)
 
 .PHONY: $(TASKS)
 .NOTPARALLEL:
@@ -19,13 +20,22 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
-# SUITES picks some of: unit regress isolation system demo.
+# SUITES picks some of: unit regress isolation system general demo.
 test:
 	@$(PACKAGES) build server test
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
 	@$(call build,cmake,unit_tests system_tests)
 	@$(SANDBOX) test/run.sh $(SUITES)
+
+# PARTS picks some of the parts that docs/performance.md lists.
+bench:
+	@$(PACKAGES) build server test bench
+	@$(SUBMAKE) -s all
+	@$(call configure,cmake)
+	@$(call build,cmake,bench)
+	@$(call npm_install,test/bench/peers)
+	@$(SANDBOX) $(BUILD)/cmake/bench $(PARTS)
 
 lint:
 	@$(PACKAGES) build test lint

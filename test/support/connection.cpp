@@ -72,6 +72,18 @@ Result Connection::run(const std::string& sql, const Parameters& parameters) {
   return receive();
 }
 
+Result Connection::run_prepared(const std::string& sql, const Parameters& parameters) {
+  auto found = prepared_names_.find(sql);
+  if (found == prepared_names_.end()) {
+    const std::string name = "s" + std::to_string(prepared_names_.size());
+    const Result checked(PQprepare(handle(), name.c_str(), sql.c_str(), 0, nullptr), handle());
+    found = prepared_names_.emplace(sql, name).first;
+  }
+  return {PQexecPrepared(handle(), found->second.c_str(), static_cast<int>(parameters.size()),
+                         pointers_to(parameters).data(), nullptr, nullptr, 0),
+          handle()};
+}
+
 std::string Connection::state_of(const std::string& sql, const Parameters& parameters) {
   try {
     run(sql, parameters);

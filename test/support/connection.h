@@ -9,6 +9,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace support {
@@ -67,6 +68,8 @@ class Connection {
   std::int64_t number(const std::string& sql, const Parameters& parameters = {}) {
     return std::stoll(value(sql, parameters));
   }
+  // Prepares each text once on this connection.
+  Result run_prepared(const std::string& sql, const Parameters& parameters);
   // The SQLSTATE that the statement fails with, or "00000".
   std::string state_of(const std::string& sql, const Parameters& parameters = {});
 
@@ -79,6 +82,7 @@ class Connection {
 
  private:
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_;
+  std::unordered_map<std::string, std::string> prepared_names_;
 };
 
 // The parameters as libpq takes them. They must outlive the result.

@@ -1,0 +1,88 @@
+// Measures one flow from 16 concurrent callers, and prints its rate. Usage: flows.js FLOW REQUEST RESPONSE
+import assert from "node:assert";
+import { randomUUID } from "node:crypto";
+import pg from "pg";
+
+const callers = 16;
+const [flowName, request, response] = process.argv.slice(2);
+const body = JSON.parse(request);
+const answer = JSON.parse(response);
+const pool = new pg.Pool({ max: callers });
+
+const prepared = (name, text) => async (...values) => (await pool.query({ name, text, values })).rows[0];
+const insertOrder = prepared("order", "INSERT INTO orders (customer, body) VALUES ($1, $2) RETURNING id");
+
+async function powertools(work) {
+  const { IdempotencyConfig, makeIdempotent } = await import("@aws-lambda-powertools/idempotency");
+  const { CachePersistenceLayer } = await import("@aws-lambda-powertools/idempotency/cache");
+  const { createClient } = await import("@redis/client");
+  const client = await createClient({ socket: { path: process.env.REDIS_SOCKET } }).connect();
+  const config = new IdempotencyConfig({ eventKeyJmesPath: "key", payloadValidationJmesPath: "body" });
+  config.registerLambdaContext({ getRemainingTimeInMillis: () => 60_000 });
+  const guarded = makeIdempotent(work, { persistenceStore: new CachePersistenceLayer({ client }), config });
+  return (key) => guarded({ key, body });
+}
+
+async function dbos(workflow) {
+  const { DBOS } = await import("@dbos-inc/dbos-sdk");
+  const registered = DBOS.registerWorkflow((input) => workflow(DBOS, input), { name: "flow" });
+  const { PGUSER, PGDATABASE, PGHOST } = process.env;
+  DBOS.setConfig({
+    name: "bench",
+    logLevel: "error",
+    systemDatabaseUrl: `postgresql://${PGUSER}@localhost/${PGDATABASE}?host=${PGHOST}&sslmode=disable`,
+    systemDatabasePool: new pg.Pool({ max: callers + 4 }),
+  });
+  await DBOS.launch();
+  return (key) => DBOS.withNextWorkflowID(key, () => registered(body));
+}
+
+const flows = {
+  bareWrite: () => () => insertOrder("shop", JSON.stringify(body)),
+
+  guardedWrite() {
+    const write = prepared(
+      "write",
+      `WITH claim AS (SELECT * FROM idem_claim($1, $2, $3::text)),
+       work AS (INSERT INTO orders (customer, body) SELECT $1, $3 FROM claim WHERE outcome = 'claimed' RETURNING id)
+       SELECT outcome, response, (SELECT idem_complete($1, $2, token, $4) FROM work) FROM claim`,
+    );
+    return async (key) => {
+      assert.equal((await write("shop", key, JSON.stringify(body), JSON.stringify(answer))).outcome, "claimed");
+    };
+  },
+
+  twoCommits() {
+    const claim = prepared("claim", "SELECT outcome, token, status, response FROM idem_claim($1, $2, $3)");
+    const complete = prepared("complete", "SELECT idem_complete($1, $2, $3, $4)");
+    return async (key) => {
+      const { token } = await claim("shop", key, JSON.stringify(body));
+      await complete("shop", key, token, JSON.stringify(answer));
+    };
+  },
+
+  powertoolsWrite: () =>
+    powertools(async (event) => {
+      await insertOrder("shop", JSON.stringify(event.body));
+      return answer;
+    }),
+
+  powertoolsAlone: () => powertools(async () => answer),
+
+  dbosWorkflow: () => dbos(async () => answer),
+};
+
+async function rateOf(flow, milliseconds) {
+  const start = performance.now();
+  let count = 0;
+  const caller = async () => {
+    for (; performance.now() < start + milliseconds; count++) await flow(randomUUID());
+  };
+  await Promise.all(Array.from({ length: callers }, caller));
+  return (count * 1000) / (performance.now() - start);
+}
+
+const flow = await flows[flowName]();
+await rateOf(flow, 1000); // warms up the pools and the compiler
+console.log("rate", await rateOf(flow, 1500));
+process.exit(0);
