@@ -2,7 +2,8 @@
 # Runs test suites inside support/sandbox.sh; `make test` builds them first.
 # Usage: run.sh [SUITE[:NAME]...]    for example: run.sh unit regress:claim system:worker
 set -euo pipefail
-cd "$(dirname "$0")/.."
+self=$(realpath "$0")
+cd "$(dirname "$self")/.."
 
 drivers=$(dirname "$("${PG_CONFIG:-pg_config}" --pgxs)")/../test
 
@@ -35,6 +36,11 @@ run_driver() {
 
 run_suite() {
   case $suite in
+    general)
+      # Every key test again, on the path that a table with triggers or policies takes.
+      local keys=(regress isolation 'system:keys_*')
+      PGOPTIONS='-c idempotency.fast_path=off' "$self" "${keys[@]}"
+      ;;
     unit | system) ".build/cmake/${suite}_tests" --report_level=short ${only:+"--run_test=$only"} ;;
     regress) run_driver regress/pg_regress sql sql/regress .sql ;;
     isolation) run_driver isolation/pg_isolation_regress specs test/isolation .spec ;;
@@ -43,7 +49,7 @@ run_suite() {
   esac
 }
 
-(($# > 0)) || set -- unit regress isolation system demo
+(($# > 0)) || set -- unit regress isolation system general demo
 passed=0
 failed=0
 for request in "$@"; do

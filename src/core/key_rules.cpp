@@ -123,11 +123,11 @@ ClaimDecision decide_claim(const KeyView& key, const Claim& claim) {
     return {{}, ClaimOutcome::in_progress, retry_after_seconds(*key.record, key.now)};
   }
 
-  // Housekeeping owns nothing and ends soon, so it is worth waiting for.
-  if (key.rival == Rival::sweeper || (key.rival == Rival::remover && state == KeyState::absent)) {
-    return {{KeyAction::await_rival}};
+  if (key.rival != Rival::none) {
+    const bool housekeeping =
+        key.rival == Rival::sweeper || (key.rival == Rival::remover && state == KeyState::absent);
+    return {{}, ClaimOutcome::in_progress, 1, housekeeping};
   }
-  if (key.rival != Rival::none) return {{}, ClaimOutcome::in_progress, 1};
 
   if (state == KeyState::abandoned) {
     KeyRecord record = *key.record;

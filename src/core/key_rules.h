@@ -75,6 +75,8 @@ std::string_view name_of(ClaimOutcome outcome);
 struct ClaimDecision : KeyDecision {
   ClaimOutcome outcome = ClaimOutcome::in_progress;
   std::optional<std::int32_t> retry_after_seconds{};
+  // The key is only being swept or deleted. That ends soon, so it is worth a short wait in any case.
+  bool behind_housekeeping = false;
 };
 
 ClaimDecision decide_claim(const KeyView& key, const Claim& claim);

@@ -10,6 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration longest_pause = 10ms;
+constexpr Duration least_wait_for_housekeeping = 2s;
 
 struct Answer : ClaimDecision {
   KeyContents contents;
@@ -61,19 +62,21 @@ Datum claim(pg::Call& call) {
                     .fresh_downstream_key = pg::random_uuid()};
 
   // Polling hides from the deadlock detector, which is harmless only because this wait is bounded.
-  const auto deadline = std::chrono::steady_clock::now() + wait;
+  const auto start = std::chrono::steady_clock::now();
+  Duration waited{};
   for (Duration pause = 1ms;; pause = std::min(pause * 2, longest_pause)) {
-    const auto left = std::chrono::ceil<Duration>(deadline - std::chrono::steady_clock::now());
     {
       const pg::ScratchMemory memory;
       KeyStore store(KeyStore::Use::write);
       const Answer answer = try_claim(store, id, claim, trace_id);
-      if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || left <= 0s) {
+      const Duration limit = answer.behind_housekeeping ? std::max(wait, least_wait_for_housekeeping) : wait;
+      if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || waited >= limit) {
         worker::count(static_cast<worker::Counter>(answer.outcome));
         return result_of(call, answer);
       }
     }
-    pg::pause(std::min(pause, left));
+    pg::pause(pause);
+    waited = std::chrono::floor<Duration>(std::chrono::steady_clock::now() - start);
   }
 }
 

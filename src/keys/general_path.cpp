@@ -1,4 +1,5 @@
 #include "keys/key_path.h"
+#include "pg/session.h"
 
 namespace idem::keys {
 namespace {
@@ -20,15 +21,18 @@ pg::Statement insert_key{
     ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, "
     "$18, $19) ON CONFLICT DO NOTHING"};
 
+// Found by ctid: under SERIALIZABLE, an index scan would lock its page and fail the claims of neighbouring
+// keys.
 pg::Statement update_key{R"(
   UPDATE idempotency.keys
   SET created_at = $1, expires_at = $2, sweep_at = $3, completed_at = $4, lease_until = $5,
       lease_microseconds = $6, ttl_microseconds = $7, token = $8, downstream_key = $9, attempt = $10,
       status = $11, fingerprint = $14, trace_id = $15, response = $16, response_bytes = $17, headers = $18,
       checkpoint = $19
-  WHERE scope = $12 AND key = $13 AND xmin = $20)"};
+  WHERE scope = $12 AND key = $13 AND xmin = $20 AND ctid = $21)"};
 
-pg::Statement delete_key{"DELETE FROM idempotency.keys WHERE scope = $12 AND key = $13 AND xmin = $20"};
+pg::Statement delete_key{
+    "DELETE FROM idempotency.keys WHERE scope = $12 AND key = $13 AND xmin = $20 AND ctid = $21"};
 
 // A row's columns, then its xmin, then its ctid.
 constexpr std::size_t writer_column = column::count;
@@ -44,7 +48,7 @@ constexpr auto wide_types = [] {
 
 KeyVersion version_of(const pg::Rows& rows, std::size_t index) {
   WideRow wide;
-  rows.read(index, wide_types, wide.datums.data(), wide.nulls.data());
+  rows.read_copy(index, wide_types, wide.datums.data(), wide.nulls.data());
   KeyVersion version;
   std::copy_n(wide.datums.begin(), column::count, version.row.datums.begin());
   std::copy_n(wide.nulls.begin(), column::count, version.row.nulls.begin());
@@ -58,42 +62,40 @@ Snapshot latest_snapshot() {
   return IsolationUsesXactSnapshot() ? pg::guarded(GetLatestSnapshot) : InvalidSnapshot;
 }
 
-}  // namespace
-
-std::optional<KeyVersion> GeneralPath::select(const KeyId& id, Snapshot snapshot) {
+std::optional<KeyVersion> select(const KeyId& id, bool latest) {
+  pg::Session session;
   const auto values = pg::values_of(id.scope, id.key);
-  const pg::Rows rows = session_.execute(
-      select_key, {pg::types_of<pg::Text, pg::Text>, values.datums.data(), values.nulls.data()}, snapshot);
-  // An old snapshot can show a version that has since been replaced, beside the transaction's own.
+  const pg::Arguments arguments{pg::types_of<pg::Text, pg::Text>, values.datums.data(), values.nulls.data()};
+  const pg::Rows rows = session.execute(select_key, arguments, latest ? latest_snapshot() : InvalidSnapshot);
   std::optional<KeyVersion> found;
-  for (std::size_t i = 0; i < rows.size() && !(found && found->is_own()); ++i) found = version_of(rows, i);
+  for (std::size_t i = 0; i < rows.size(); ++i) keep_newer(found, version_of(rows, i));
   return found;
 }
 
-std::optional<KeyVersion> GeneralPath::read(const KeyId& id) { return select(id, InvalidSnapshot); }
-
-std::optional<KeyVersion> GeneralPath::read_latest(const KeyId& id, const KeyVersion& /*probed*/) {
-  return select(id, latest_snapshot());
-}
-
-bool GeneralPath::write(pg::Statement& statement, const KeyRow& row, TransactionId old_writer) {
+bool write(pg::Statement& statement, const KeyRow& row, const KeyVersion& old) {
   WideRow wide;
   std::ranges::copy(row.datums, wide.datums.begin());
   std::ranges::copy(row.nulls, wide.nulls.begin());
-  wide.set(writer_column, TransactionColumn{TransactionIdGetDatum(old_writer)});
-  const pg::Arguments arguments{std::span(wide_types).first(place_column), wide.datums.data(),
-                                wide.nulls.data()};
-  const bool written = !session_.execute(statement, arguments, latest_snapshot()).empty();
+  wide.set(writer_column, TransactionColumn{TransactionIdGetDatum(old.writer)});
+  wide.set(place_column, PlaceColumn{PointerGetDatum(&old.place)});
+  pg::Session session;
+  const bool written =
+      !session.execute(statement, {wide_types, wide.datums.data(), wide.nulls.data()}, latest_snapshot())
+           .empty();
   pg::guarded(CommandCounterIncrement);
   return written;
 }
 
-bool GeneralPath::insert(const KeyRow& row) { return write(insert_key, row, InvalidTransactionId); }
+}  // namespace
 
-bool GeneralPath::update(const KeyVersion& old, const KeyRow& row) {
-  return write(update_key, row, old.writer);
-}
+std::optional<KeyVersion> GeneralPath::read(const KeyId& id) { return select(id, false); }
 
-bool GeneralPath::remove(const KeyVersion& old) { return write(delete_key, old.row, old.writer); }
+std::optional<KeyVersion> GeneralPath::read_latest(const KeyId& id) { return select(id, true); }
+
+bool GeneralPath::insert(const KeyRow& row) { return write(insert_key, row, {}); }
+
+bool GeneralPath::update(const KeyVersion& old, const KeyRow& row) { return write(update_key, row, old); }
+
+bool GeneralPath::remove(const KeyVersion& old) { return write(delete_key, old.row, old); }
 
 }  // namespace idem::keys

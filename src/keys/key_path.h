@@ -1,40 +1,39 @@
-// The few operations on a key's row. The store calls the writing ones only while it holds the key's lock
-// and has seen no rival. Each of those returns false if the row has changed all the same.
+// Two ways to read and write a key's row. The store writes only while it holds the key's lock and has seen no
+// rival. A write returns false if the row has changed all the same.
 #pragma once
 
 #include "keys/key_table.h"
-#include "pg/session.h"
 
 namespace idem::keys {
 
-class KeyPath : pg::Scoped {
- public:
-  virtual ~KeyPath() noexcept(false) = default;
-
+// Through SQL statements, which respect whatever has been added to the table.
+struct GeneralPath {
   // As a SELECT in this transaction would see it.
-  virtual std::optional<KeyVersion> read(const KeyId& id) = 0;
-  // The latest version, given what the probe found.
-  virtual std::optional<KeyVersion> read_latest(const KeyId& id, const KeyVersion& probed) = 0;
-
-  virtual bool insert(const KeyRow& row) = 0;
-  virtual bool update(const KeyVersion& old, const KeyRow& row) = 0;
-  virtual bool remove(const KeyVersion& old) = 0;
+  static std::optional<KeyVersion> read(const KeyId& id);
+  static std::optional<KeyVersion> read_latest(const KeyId& id);
+  static bool insert(const KeyRow& row);
+  static bool update(const KeyVersion& old, const KeyRow& row);
+  static bool remove(const KeyVersion& old);
 };
 
-// Through SQL statements, which respect whatever has been added to the table.
-class GeneralPath final : public KeyPath {
+// Straight through the table and index access methods. Only for a table that is as installed.
+class FastPath : pg::Scoped {
  public:
-  std::optional<KeyVersion> read(const KeyId& id) override;
-  std::optional<KeyVersion> read_latest(const KeyId& id, const KeyVersion& probed) override;
-  bool insert(const KeyRow& row) override;
-  bool update(const KeyVersion& old, const KeyRow& row) override;
-  bool remove(const KeyVersion& old) override;
+  explicit FastPath(KeyTable& table) : table_(table) {}
+  ~FastPath() noexcept(false);
+
+  std::optional<KeyVersion> read(const KeyId& id) { return table_.read(id); }
+  bool insert(const KeyRow& row);
+  bool update(const KeyVersion& old, const KeyRow& row);
+  bool remove(const KeyVersion& old);
 
  private:
-  std::optional<KeyVersion> select(const KeyId& id, Snapshot snapshot);
-  bool write(pg::Statement& statement, const KeyRow& row, TransactionId old_writer);
+  TupleTableSlot* slot_with(const KeyRow& row);
+  ResultRelInfo* open_indexes();
 
-  pg::Session session_;
+  KeyTable& table_;
+  EState* executor_ = nullptr;
+  ResultRelInfo* target_ = nullptr;
 };
 
 }  // namespace idem::keys

@@ -12,8 +12,10 @@ std::uint64_t hash(std::string_view text, std::uint64_t seed) {
 
 }  // namespace
 
-// A "userlock", which no pg_advisory_lock call can collide with.
-KeyLock::KeyLock(const KeyId& id) {
+// A "userlock", which no pg_advisory_lock call can collide with. On a distributed table rivals can't be seen,
+// so a write may wait for one, and must not do that with a lock that the rival will need.
+KeyLock::KeyLock(const KeyId& id, TableShape shape) : held_(!shape.distributed) {
+  if (!held_) return;
   const std::uint64_t bits = hash(id.key, hash(id.scope, 0));
   SET_LOCKTAG_ADVISORY(tag_, MyDatabaseId, static_cast<uint32>(bits >> 32U), static_cast<uint32>(bits),
                        key_lock_class);
@@ -22,14 +24,23 @@ KeyLock::KeyLock(const KeyId& id) {
 }
 
 KeyLock::~KeyLock() noexcept(false) {
-  pg::tidy([&] { LockRelease(&tag_, ExclusiveLock, false); });
+  if (held_) pg::tidy([&] { LockRelease(&tag_, ExclusiveLock, false); });
 }
 
-// A new key is inserted with no SELECT before it. Under SERIALIZABLE, that SELECT would lock the index page,
-// and fail the claims of neighbouring keys.
+KeyStore::KeyStore(Use use)
+    : table_(use == Use::write ? RowExclusiveLock : AccessShareLock),
+      fast_(table_.shape().as_installed && pg::settings().fast_path) {}
+
+StoredKey KeyStore::read(const KeyId& id) {
+  return stored_key(on_path([&](auto& path) { return path.read(id); }), Rival::none);
+}
+
+// A SELECT is a last resort. Under SERIALIZABLE it locks an index page, and fails the claims of neighbouring
+// keys.
 std::optional<Sighting> KeyStore::look(const KeyId& id) {
+  if (table_.shape().distributed) return Sighting{.version = GeneralPath::read_latest(id)};
   std::optional<Sighting> seen = table_.probe(id);
-  if (seen && seen->version) seen->version = path().read_latest(id, *seen->version);
+  if (seen && seen->version && table_.shape().row_security) seen->version = GeneralPath::read_latest(id);
   return seen;
 }
 
@@ -44,9 +55,11 @@ StoredKey KeyStore::stored_key(const std::optional<KeyVersion>& version, Rival r
 bool KeyStore::write(const KeyId& id, const StoredKey& key, const KeyDecision& decision) {
   if (decision.action == KeyAction::keep) return true;
   pg::make_durable();
-  if (decision.action == KeyAction::remove) return path().remove(key.version.value());
-  const KeyRow row = make_row(id, decision.record, key.contents);
-  return key.version ? path().update(*key.version, row) : path().insert(row);
+  return on_path([&](auto& path) {
+    if (decision.action == KeyAction::remove) return path.remove(key.version.value());
+    const KeyRow row = make_row(id, decision.record, key.contents);
+    return key.version ? path.update(*key.version, row) : path.insert(row);
+  });
 }
 
 void KeyStore::require_in_snapshot(const StoredKey& key) {

@@ -2,21 +2,23 @@
 //
 // The primary key decides who owns a key. But an INSERT that meets an uncommitted twin waits for it, and a
 // duplicate must be able to answer at once. So every call holds a lock on the key's hash while it looks for
-// a rival and writes. It never keeps that lock past the call, or while it waits for a rival.
+// a rival and writes. It never keeps that lock past the call, or while it waits for a rival's write.
 #pragma once
 
 #include "keys/key_path.h"
+#include "pg/session.h"
 #include "pg/transaction.h"
 
 namespace idem::keys {
 
 class KeyLock : pg::Scoped {
  public:
-  explicit KeyLock(const KeyId& id);
+  KeyLock(const KeyId& id, TableShape shape);
   ~KeyLock() noexcept(false);
 
  private:
   LOCKTAG tag_{};
+  bool held_;
 };
 
 struct StoredKey {
@@ -28,9 +30,9 @@ struct StoredKey {
 class KeyStore {
  public:
   enum class Use { read, write };
-  explicit KeyStore(Use use) : table_(use == Use::write ? RowExclusiveLock : AccessShareLock) {}
+  explicit KeyStore(Use use);
 
-  StoredKey read(const KeyId& id) { return stored_key(path().read(id), Rival::none); }
+  StoredKey read(const KeyId& id);
 
   // Calls `rule(StoredKey&)` until its decision has taken effect, and returns that decision. The rule may
   // change the key's contents, which are written with the decision's record.
@@ -40,7 +42,7 @@ class KeyStore {
       pg::check_cancel();
       TransactionId rival = InvalidTransactionId;
       {
-        const KeyLock lock(id);
+        const KeyLock lock(id, table_.shape());
         const std::optional<Sighting> seen = look(id);
         if (!seen) continue;
         StoredKey key = stored_key(seen->version, seen->rival);
@@ -65,13 +67,18 @@ class KeyStore {
  private:
   static constexpr int most_rounds = 10000;
 
-  KeyPath& path() { return path_; }
+  template <class Work>
+  auto on_path(Work work) {
+    return fast_ ? work(fast_path_) : work(general_path_);
+  }
   std::optional<Sighting> look(const KeyId& id);
   static StoredKey stored_key(const std::optional<KeyVersion>& version, Rival rival);
   bool write(const KeyId& id, const StoredKey& key, const KeyDecision& decision);
 
   KeyTable table_;
-  GeneralPath path_;
+  bool fast_;
+  FastPath fast_path_{table_};
+  GeneralPath general_path_;
 };
 
 }  // namespace idem::keys

@@ -5,22 +5,6 @@
 namespace idem::keys {
 namespace {
 
-// The lookup is repeated after any change to the catalog, so a dropped and re-created extension is found.
-Relation open_table(LOCKMODE lock) {
-  RangeVar name{};
-  name.type = T_RangeVar;
-  name.schemaname = const_cast<char*>("idempotency");
-  name.relname = const_cast<char*>("keys");
-  name.relpersistence = RELPERSISTENCE_PERMANENT;
-  return table_openrv(&name, lock);
-}
-
-bool indexes_scope_and_key(Relation index) {
-  const int2vector& columns = index->rd_index->indkey;
-  const std::span<const int16> numbers(columns.values, columns.dim1);
-  return std::ranges::equal(numbers, std::array{column::scope + 1, column::key + 1});
-}
-
 // Only the sweeper postpones a sweep.
 bool is_postponed_sweep(const KeyRow& before, const KeyRow& after) {
   return before.get<Time>(column::created_at) == after.get<Time>(column::created_at) &&
@@ -31,18 +15,17 @@ bool is_postponed_sweep(const KeyRow& before, const KeyRow& after) {
 }  // namespace
 
 KeyTable::KeyTable(LOCKMODE lock) {
-  table_ = pg::guarded([&] { return open_table(lock); });
-  pg::require_columns(RelationGetDescr(table_), column::types);
-  // Found on each call, because REINDEX CONCURRENTLY replaces it.
-  const Oid index = pg::guarded([&] { return pg::primary_key_index(table_); });
-  if (!OidIsValid(index) || table_->rd_tableam != GetHeapamTableAmRoutine())
-    throw pg::mismatched_installation();
+  const OpenTable opened = open_key_table(lock);
+  table_ = opened.relation;
+  shape_ = opened.shape;
   pg::guarded([&] {
-    primary_key_ = index_open(index, lock);
+    // Found on each call, because REINDEX CONCURRENTLY replaces it.
+    const Oid index = pg::primary_key_index(table_);
+    if (OidIsValid(index)) primary_key_ = index_open(index, lock);
     slot_ = table_slot_create(table_, nullptr);
     CommandCounterIncrement();
   });
-  if (!indexes_scope_and_key(primary_key_)) throw pg::mismatched_installation();
+  if (primary_key_ == nullptr || !is_on_scope_and_key(primary_key_)) throw pg::mismatched_installation();
 }
 
 KeyTable::~KeyTable() noexcept(false) {
@@ -56,11 +39,14 @@ KeyTable::~KeyTable() noexcept(false) {
 // Call guarded. Puts each version of the key that the snapshot sees into slot_.
 template <class Visit>
 void KeyTable::each_version(const KeyId& id, Snapshot snapshot, Visit visit) {
+  static FmgrInfo equals{};
+  if (equals.fn_addr == nullptr) fmgr_info_cxt(F_TEXTEQ, &equals, TopMemoryContext);
   std::array<ScanKeyData, 2> conditions;
   AttrNumber number = 0;
   for (const std::string_view text : {id.scope, id.key}) {
-    ScanKeyEntryInitialize(&conditions[number], 0, static_cast<AttrNumber>(number + 1), BTEqualStrategyNumber,
-                           InvalidOid, primary_key_->rd_indcollation[number], F_TEXTEQ, pg::copy_bytes(text));
+    ScanKeyEntryInitializeWithInfo(&conditions[number], 0, static_cast<AttrNumber>(number + 1),
+                                   BTEqualStrategyNumber, InvalidOid, primary_key_->rd_indcollation[number],
+                                   &equals, pg::copy_bytes(text));
     ++number;
   }
   IndexScanDesc scan = pg::begin_index_scan(table_, primary_key_, snapshot, conditions.size());
@@ -73,11 +59,14 @@ void KeyTable::each_version(const KeyId& id, Snapshot snapshot, Visit visit) {
 // Call guarded.
 KeyVersion KeyTable::copy_version() {
   HeapTuple tuple = ExecCopySlotHeapTuple(slot_);
-  KeyVersion version{.row = {}, .place = slot_->tts_tid, .writer = HeapTupleHeaderGetXmin(tuple->t_data)};
-  for (std::size_t i = 0; i < column::count; ++i) {
-    version.row.datums[i] =
-        heap_getattr(tuple, static_cast<int>(i) + 1, RelationGetDescr(table_), &version.row.nulls[i]);
-  }
+  KeyVersion version{.row = {}, .place = slot_->tts_tid, .writer = HeapTupleHeaderGetRawXmin(tuple->t_data)};
+  // The user's own columns come last, and are left out.
+  const int width = RelationGetDescr(table_)->natts;
+  auto* datums = static_cast<Datum*>(palloc(width * (sizeof(Datum) + sizeof(bool))));
+  auto* nulls = reinterpret_cast<bool*>(datums + width);
+  heap_deform_tuple(tuple, RelationGetDescr(table_), datums, nulls);
+  std::copy_n(datums, column::count, version.row.datums.begin());
+  std::copy_n(nulls, column::count, version.row.nulls.begin());
   return version;
 }
 
@@ -115,8 +104,18 @@ std::optional<Sighting> KeyTable::probe(const KeyId& id) {
   return seen;
 }
 
+std::optional<KeyVersion> KeyTable::read(const KeyId& id) {
+  std::optional<KeyVersion> found;
+  pg::guarded([&] {
+    PushActiveSnapshot(GetTransactionSnapshot());
+    each_version(id, GetActiveSnapshot(), [&] { keep_newer(found, copy_version()); });
+    PopActiveSnapshot();
+  });
+  return found;
+}
+
 bool KeyTable::in_transaction_snapshot(const KeyVersion& version) {
-  if (!IsolationUsesXactSnapshot() || version.is_own()) return true;
+  if (!IsolationUsesXactSnapshot() || shape_.distributed || version.is_own()) return true;
   return pg::guarded([&] {
     ItemPointerData place = version.place;
     const bool visible = table_tuple_fetch_row_version(table_, &place, GetTransactionSnapshot(), slot_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keys/key_row.h"
+#include "keys/table_shape.h"
 
 namespace idem::keys {
 
@@ -12,6 +13,11 @@ struct KeyVersion {
 
   [[nodiscard]] bool is_own() const { return TransactionIdIsCurrentTransactionId(writer); }
 };
+
+// An old snapshot can show a version that has since been replaced, beside the transaction's own.
+inline void keep_newer(std::optional<KeyVersion>& kept, const KeyVersion& other) {
+  if (!kept || !kept->is_own()) kept = other;
+}
 
 struct Sighting {
   std::optional<KeyVersion> version;  // the latest committed one, or the caller's own
@@ -25,6 +31,13 @@ class KeyTable : pg::Scoped {
   explicit KeyTable(LOCKMODE lock);
   ~KeyTable() noexcept(false);
 
+  [[nodiscard]] Relation relation() const { return table_; }
+  [[nodiscard]] TableShape shape() const { return shape_; }
+  [[nodiscard]] TupleTableSlot* slot() const { return slot_; }
+
+  // As a SELECT in this transaction would see it.
+  std::optional<KeyVersion> read(const KeyId& id);
+
   // Never waits, and takes no predicate lock. Nothing if a rival committed meanwhile: look again.
   std::optional<Sighting> probe(const KeyId& id);
 
@@ -37,6 +50,7 @@ class KeyTable : pg::Scoped {
   KeyVersion copy_version();
 
   Relation table_ = nullptr;
+  TableShape shape_;
   Relation primary_key_ = nullptr;
   TupleTableSlot* slot_ = nullptr;
 };

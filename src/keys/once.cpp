@@ -59,10 +59,15 @@ Datum once_many(pg::Call& call) {
   order.erase(std::unique(order.begin(), order.end(), same_key), order.end());
 
   std::vector<bool> is_new(keys.size());
-  for (const std::size_t index : order) {
+  // Opening the store is worth sharing, but what it allocates must not pile up.
+  constexpr std::size_t keys_per_store = 128;
+  for (std::size_t first = 0; first < order.size(); first += keys_per_store) {
     const pg::ScratchMemory memory;
     KeyStore store(KeyStore::Use::write);
-    is_new[index] = take_once(store, {scope, keys[index]}, ttl);
+    for (const std::size_t index :
+         std::span(order).subspan(first, std::min(keys_per_store, order.size() - first))) {
+      is_new[index] = take_once(store, {scope, keys[index]}, ttl);
+    }
   }
 
   call.begin_rows();

@@ -26,6 +26,7 @@ extern "C" {
 #include <catalog/namespace.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_database.h>
+#include <catalog/pg_namespace.h>
 #include <catalog/pg_type.h>
 #include <commands/extension.h>
 #include <common/hashfn.h>
@@ -35,6 +36,7 @@ extern "C" {
 #include <funcapi.h>
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
+#include <nodes/makefuncs.h>
 #include <pgstat.h>
 #include <port/atomics.h>
 #include <postmaster/bgworker.h>

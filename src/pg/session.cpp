@@ -8,12 +8,15 @@ HeapTuple Rows::tuple(std::size_t row) const {
   return table_->vals[row];
 }
 
-void Rows::read(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const {
-  HeapTuple source = tuple(row);
-  require_columns(columns(), types);
+void Rows::read_copy(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const {
+  read(guarded([source = tuple(row)] { return SPI_copytuple(source); }), types, datums, nulls);
+}
+
+void Rows::read(HeapTuple source, std::span<const Oid> types, Datum* datums, bool* nulls) const {
+  require_columns(table_->tupdesc, types);
   guarded([&] {
     for (std::size_t i = 0; i < types.size(); ++i) {
-      datums[i] = heap_getattr(source, static_cast<int>(i) + 1, columns(), &nulls[i]);
+      datums[i] = heap_getattr(source, static_cast<int>(i) + 1, table_->tupdesc, &nulls[i]);
     }
   });
 }
@@ -60,11 +63,6 @@ ScratchMemory::ScratchMemory()
 ScratchMemory::~ScratchMemory() noexcept(false) {
   MemoryContextSwitchTo(previous_);
   tidy([&] { MemoryContextDelete(scratch_); });
-}
-
-void ScratchMemory::clear() {
-  guarded([&] { MemoryContextReset(scratch_); });
-  MemoryContextSwitchTo(scratch_);
 }
 
 }  // namespace idem::pg

@@ -23,13 +23,11 @@ class Rows {
   // Rows returned, or else rows changed.
   [[nodiscard]] std::size_t size() const { return count_; }
   [[nodiscard]] bool empty() const { return count_ == 0; }
-  [[nodiscard]] HeapTuple tuple(std::size_t row) const;
-  [[nodiscard]] TupleDesc columns() const { return table_->tupdesc; }
 
   template <class... T>
   [[nodiscard]] std::tuple<T...> get(std::size_t row = 0) const {
     Values<sizeof...(T)> values;
-    read(row, types_of<T...>, values.datums.data(), values.nulls.data());
+    read(tuple(row), types_of<T...>, values.datums.data(), values.nulls.data());
     return [&]<std::size_t... column>(std::index_sequence<column...>) {
       return std::tuple<T...>{values.template get<T>(column)...};
     }
@@ -41,10 +39,13 @@ class Rows {
     return std::get<0>(get<T>());
   }
 
-  // Fills in the first columns of a row, which must have these types.
-  void read(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const;
+  // Fills in the first columns of a row, which must have these types, with values that outlive the Session.
+  void read_copy(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const;
 
  private:
+  [[nodiscard]] HeapTuple tuple(std::size_t row) const;
+  void read(HeapTuple source, std::span<const Oid> types, Datum* datums, bool* nulls) const;
+
   SPITupleTable* table_ = nullptr;
   std::uint64_t count_ = 0;
 };
@@ -78,7 +79,6 @@ class ScratchMemory : Scoped {
  public:
   ScratchMemory();
   ~ScratchMemory() noexcept(false);
-  void clear();
 
  private:
   MemoryContext scratch_;

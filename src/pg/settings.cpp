@@ -41,6 +41,9 @@ void define_settings() {
   DefineCustomStringVariable("idempotency.trace_id",
                              "The trace id or W3C traceparent of calls that give none.", nullptr,
                              &current.trace_id, "", PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("idempotency.fast_path",
+                           "Write keys without SQL while their table is as installed.", nullptr,
+                           &current.fast_path, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   reserve_setting_prefix("idempotency");
 }
 

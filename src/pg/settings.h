@@ -19,6 +19,7 @@ struct DurationSetting {
 struct Settings {
   DurationSetting ttl, once_ttl, abandoned_ttl, lease, wait, maintenance_interval;
   int max_payload_size = 0;
+  bool fast_path = true;
   char* trace_id = nullptr;
 };
 

@@ -33,4 +33,43 @@ inline Oid primary_key_index(Relation table) {
 #endif
 }
 
+// True if a unique index already holds the row's key. It neither waits nor raises for that.
+inline bool index_inserted_row(ResultRelInfo* target, TupleTableSlot* slot, EState* executor) {
+  bool conflict = false;
+#if PG_VERSION_NUM >= 160000
+  ExecInsertIndexTuples(target, slot, executor, false, true, &conflict, NIL, false);
+#else
+  ExecInsertIndexTuples(target, slot, executor, false, true, &conflict, NIL);
+#endif
+  return conflict;
+}
+
+struct RowUpdate {
+  TM_Result result;
+#if PG_VERSION_NUM >= 160000
+  TU_UpdateIndexes indexes;
+#else
+  bool indexes;
+#endif
+  [[nodiscard]] bool needs_indexing() const { return result == TM_Ok && indexes != decltype(indexes){}; }
+};
+
+inline RowUpdate update_row(Relation table, ItemPointerData place, TupleTableSlot* slot) {
+  RowUpdate update{};
+  TM_FailureData failure;
+  LockTupleMode mode{};
+  update.result = table_tuple_update(table, &place, slot, GetCurrentCommandId(true), GetActiveSnapshot(),
+                                     InvalidSnapshot, true, &failure, &mode, &update.indexes);
+  return update;
+}
+
+inline void index_updated_row(ResultRelInfo* target, TupleTableSlot* slot, EState* executor,
+                              [[maybe_unused]] RowUpdate update) {
+#if PG_VERSION_NUM >= 160000
+  ExecInsertIndexTuples(target, slot, executor, true, false, nullptr, NIL, update.indexes == TU_Summarizing);
+#else
+  ExecInsertIndexTuples(target, slot, executor, true, false, nullptr, NIL);
+#endif
+}
+
 }  // namespace idem::pg

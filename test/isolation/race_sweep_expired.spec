@@ -23,15 +23,15 @@ step b_claim { SELECT outcome, attempt, response FROM idem_claim('s', 'k', 'requ
 step b_lookup { SELECT state, attempt, response FROM idem_lookup('s', 'k'); }
 step b_commit { COMMIT; }
 
-# The row vanishes under the claim, which succeeds.
-permutation a_rc b_rc a_sweep b_claim a_commit b_commit b_lookup
-permutation a_rc b_rr a_sweep b_claim a_commit b_commit b_lookup
-permutation a_rc b_ser a_sweep b_claim a_commit b_commit b_lookup
+# The row vanishes under the claim, which succeeds. (*) marks a claim that polls, which the tester cannot see.
+permutation a_rc b_rc a_sweep b_claim(*) a_commit b_commit b_lookup
+permutation a_rc b_rr a_sweep b_claim(*) a_commit b_commit b_lookup
+permutation a_rc b_ser a_sweep b_claim(*) a_commit b_commit b_lookup
 
 # The sweep rolls back.
-permutation a_rc b_rc a_sweep b_claim a_rollback b_commit b_lookup
-permutation a_rr b_rr a_sweep b_claim a_rollback b_commit b_lookup
-permutation a_ser b_ser a_sweep b_claim a_rollback b_commit b_lookup
+permutation a_rc b_rc a_sweep b_claim(*) a_rollback b_commit b_lookup
+permutation a_rr b_rr a_sweep b_claim(*) a_rollback b_commit b_lookup
+permutation a_ser b_ser a_sweep b_claim(*) a_rollback b_commit b_lookup
 
 # The claim's snapshot still shows the swept row.
 permutation b_rc a_sweep b_claim b_lookup b_commit

@@ -35,9 +35,9 @@ permutation a_rr b_rr a_sweep b_release a_commit b_commit b_lookup
 permutation a_ser b_ser a_sweep b_release a_commit b_commit b_lookup
 
 # The sweeper is no owner: a successor waits for it instead of answering in_progress.
-permutation a_rc b_rc a_sweep b_claim a_commit b_commit b_claim
-permutation a_rr b_rr a_sweep b_claim a_commit b_commit b_claim
-permutation a_ser b_ser a_sweep b_claim a_commit b_commit b_claim
+permutation a_rc b_rc a_sweep b_claim(*) a_commit b_commit b_claim
+permutation a_rr b_rr a_sweep b_claim(*) a_commit b_commit b_claim
+permutation a_ser b_ser a_sweep b_claim(*) a_commit b_commit b_claim
 
 # The owner comes first, and the sweeper doesn't wait.
 permutation b_rc b_extend a_sweep b_release a_sweep b_commit a_sweep b_lookup

@@ -126,10 +126,11 @@ BOOST_AUTO_TEST_CASE(retry_after_grows_with_the_work_but_stops_at_the_lease) {
 BOOST_AUTO_TEST_CASE(a_claim_waits_for_housekeeping_but_not_for_an_owner) {
   view.rival = Rival::owner;
   BOOST_TEST(claim() == "in_progress");
+  BOOST_TEST(!try_claim().behind_housekeeping);
   BOOST_TEST((decide_once(view, 1h).action == KeyAction::await_rival));
   for (const Rival rival : {Rival::sweeper, Rival::remover}) {
     view.rival = rival;
-    BOOST_TEST((try_claim().action == KeyAction::await_rival));
+    BOOST_TEST(try_claim().behind_housekeeping);
   }
 }
 
