@@ -4,6 +4,7 @@
 -- cost every call.
 
 -- The library reads these columns by position. Fixed-width ones come first, so that none needs padding.
+-- The fillfactor leaves room for one completion. Much more, and inserts leave a page before it is pruned.
 CREATE TABLE idempotency.keys (
   created_at timestamptz NOT NULL,
   expires_at timestamptz NOT NULL,
@@ -25,7 +26,7 @@ CREATE TABLE idempotency.keys (
   headers jsonb,
   checkpoint jsonb,
   PRIMARY KEY (scope, key)
-) USING heap WITH (fillfactor = 70);
+) USING heap WITH (fillfactor = 97);
 CREATE INDEX keys_sweep_at ON idempotency.keys (sweep_at);
 SELECT pg_extension_config_dump('idempotency.keys', '');
 COMMENT ON TABLE idempotency.keys IS 'One row a key. Internal: use the idem_ functions.';

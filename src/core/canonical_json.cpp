@@ -84,6 +84,14 @@ Error json_too_deep() {
   return {sqlstate::limit_exceeded, concat("JSON is nested more than ", deepest_json, " levels deep")};
 }
 
+// Room for an ordinary request, which would otherwise spend more on growing these than on being parsed.
+CanonicalJson::CanonicalJson(CancelCheck check_cancel) : check_cancel_(check_cancel) {
+  encoding_.reserve(largest_inline_object);
+  sorted_.reserve(largest_inline_object);
+  members_.reserve(24);
+  open_objects_.reserve(8);
+}
+
 void CanonicalJson::string(std::string_view utf8) {
   tag('s');
   std::size_t size = utf8.size();
@@ -120,7 +128,11 @@ void CanonicalJson::begin_object() {
 void CanonicalJson::name(std::string_view utf8) {
   const std::size_t begin = encoding_.size();
   string(utf8);
-  members_.push_back({begin, encoding_.size() - utf8.size(), utf8.size(), 0});
+  std::uint64_t prefix = 0;
+  for (std::size_t i = 0; i < sizeof prefix; ++i) {
+    prefix = prefix << 8U | (i < utf8.size() ? static_cast<unsigned char>(utf8[i]) : 0U);
+  }
+  members_.push_back({prefix, begin, encoding_.size() - utf8.size(), utf8.size(), 0});
 }
 
 void CanonicalJson::end_object() {
@@ -149,13 +161,17 @@ void CanonicalJson::sort_members(const OpenObject& object) {
   };
   std::sort(members.begin(), members.end(), [&](const Member& left, const Member& right) {
     step();
+    if (left.name_prefix != right.name_prefix) return left.name_prefix < right.name_prefix;
     const int order = name_of(left).compare(name_of(right));
     return order != 0 ? order < 0 : left.begin < right.begin;
   });
 
   sorted_.clear();
+  sorted_.reserve(encoding_.size() - object.begin);
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const bool repeated_later = i + 1 < members.size() && name_of(members[i]) == name_of(members[i + 1]);
+    const bool repeated_later = i + 1 < members.size() &&
+                                members[i].name_prefix == members[i + 1].name_prefix &&
+                                name_of(members[i]) == name_of(members[i + 1]);
     if (!repeated_later) sorted_.append(encoding_, members[i].begin, members[i].end - members[i].begin);
   }
   encoding_.resize(object.begin + 1);

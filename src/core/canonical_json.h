@@ -29,7 +29,10 @@ Error json_too_deep();
 
 class CanonicalJson {
  public:
-  explicit CanonicalJson(CancelCheck check_cancel) : check_cancel_(check_cancel) {}
+  explicit CanonicalJson(CancelCheck check_cancel);
+
+  // Growing by doubling would copy and fault in a large encoding twice over.
+  void expect_size(std::size_t size) { encoding_.reserve(size); }
 
   void null() { tag('n'); }
   void boolean(bool value) { tag(value ? 't' : 'f'); }
@@ -46,6 +49,7 @@ class CanonicalJson {
 
  private:
   struct Member {
+    std::uint64_t name_prefix;  // orders most names without reading them again
     std::size_t begin, name_begin, name_size, end;
   };
   struct OpenObject {

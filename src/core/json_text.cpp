@@ -101,6 +101,7 @@ struct Parser {
     ondemand::array values;
     if (error != simdjson::SUCCESS || document.get_array().get(values) != simdjson::SUCCESS) return false;
 
+    json.expect_size(bytes.size());
     Reader reader(json);
     std::size_t count = 0;
     for (auto item : values) {

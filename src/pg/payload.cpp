@@ -111,7 +111,9 @@ Digest Payload::fingerprint() const {
   if (kind_ == Kind::null) return fingerprint_of_null();
   if (kind_ != Kind::jsonb) return fingerprint_of_bytes(portable_bytes(), check_cancel);
   CanonicalJson json(check_cancel);
-  JsonbWalk(what_, &json).run(detoast_json(datum_));
+  Jsonb* value = detoast_json(datum_);
+  json.expect_size(VARSIZE(value));
+  JsonbWalk(what_, &json).run(value);
   return fingerprint_of_json(json);
 }
 

@@ -95,9 +95,9 @@ Contender fingerprinting(Connection& connection, const std::string& name, const 
   const std::size_t calls = 20000000 / (body.size() + 1000) + 1;
   return {name, [&connection, table, calls, size = body.size()] {
             const double seconds = seconds_of([&] {
-              connection.run("SELECT count(idem_claim('shop', $1, body)) FROM " + table +
-                                 ", generate_series(1, $2::int)",
-                             {table, calls});
+              connection.run(
+                  "SELECT idem_claim('shop', $1, body) FROM " + table + ", generate_series(1, $2::int)",
+                  {table, calls});
             });
             return static_cast<double>(size * calls) / 1e6 / seconds;
           }};

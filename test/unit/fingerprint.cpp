@@ -37,6 +37,9 @@ BOOST_AUTO_TEST_CASE(the_encoding_never_changes) {
   CanonicalJson json(never_cancel);
   BOOST_TEST(read_json_text(R"({"b": [true, false, null, -1.50, 1200, 0.0], "a": "x"})", json));
   BOOST_TEST(json.encoding() == "{s\1as\1xs\1b[tfnd-15e-1;d12e2;d;]}");
+  CanonicalJson names(never_cancel);
+  BOOST_TEST(read_json_text(R"({"é":null,"abcdefgh2":null,"b":null,"abcdefgh1":null,"abc":null})", names));
+  BOOST_TEST(names.encoding() == "{s\003abcns\011abcdefgh1ns\011abcdefgh2ns\001bns\002én}");
   BOOST_TEST(print("1") == "e7167a577bf131e89922c48a8553c00926c18146f07e6eceb8d99fff56df826c");
   BOOST_TEST(print("abc") == "49e8e7aaf55aa01faa5f6c7ee074e51fc01a7c0eb9f4dbe9fca98428169edc28");
   BOOST_TEST(to_hex(bytes_of(fingerprint_of_null())) ==
