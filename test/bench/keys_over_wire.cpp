@@ -1,6 +1,4 @@
 // Whole flows from clients, with durable commits.
-#include <deque>
-
 #include "keys.h"
 
 namespace bench {
@@ -40,7 +38,7 @@ Operation claim_then_complete(const Statements& statements, bool prepared) {
 // Each client keeps `depth` claims open, and completes the oldest.
 Operation with_claims_in_flight(const Functions& functions, std::size_t depth) {
   return [statements = statements_of(functions), depth](Client& client) {
-    thread_local std::deque<std::pair<std::string, std::string>> open;
+    auto& open = client.unfinished;
     const std::string key = client.new_key();
     open.emplace_back(key, run(client, true, statements.claim, {"shop", key, request}).text("token"));
     if (open.size() <= depth) return;
