@@ -22,9 +22,11 @@ inline constexpr SqlState wrong_type{"42804"};
 inline constexpr SqlState limit_exceeded{"54000"};
 inline constexpr SqlState wrong_installation{"55000"};
 inline constexpr SqlState internal{"XX000"};
+inline constexpr SqlState data_corrupted{"XX001"};
 inline constexpr SqlState key_lost{"ID001"};
 inline constexpr SqlState key_completed{"ID002"};
 inline constexpr SqlState key_unfinished{"ID003"};
+inline constexpr SqlState no_such_thing{"ID004"};
 }  // namespace sqlstate
 
 class Error : public std::runtime_error {

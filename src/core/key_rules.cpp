@@ -102,17 +102,6 @@ KeyState state_of(const KeyView& key) {
   return key.record->lease && key.record->lease_until > key.now ? KeyState::in_progress : KeyState::abandoned;
 }
 
-std::string_view name_of(KeyState state) {
-  constexpr std::array<std::string_view, 4> names{"absent", "in_progress", "abandoned", "completed"};
-  return names.at(static_cast<std::size_t>(state));
-}
-
-std::string_view name_of(ClaimOutcome outcome) {
-  constexpr std::array<std::string_view, 5> names{"claimed", "taken_over", "replay", "in_progress",
-                                                  "mismatch"};
-  return names.at(static_cast<std::size_t>(outcome));
-}
-
 ClaimDecision decide_claim(const KeyView& key, const Claim& claim) {
   const KeyState state = state_of(key);
   if (state != KeyState::absent && key.record->fingerprint != claim.fingerprint) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/names.h"
 #include "core/sha256.h"
 #include "core/types.h"
 
@@ -38,6 +39,8 @@ struct KeyRecord {
 };
 
 enum class KeyState { absent, in_progress, abandoned, completed };
+template <>
+inline constexpr auto names<KeyState> = words("absent", "in_progress", "abandoned", "completed");
 
 // Another transaction's uncommitted change to the key.
 enum class Rival { none, owner, remover, sweeper };
@@ -50,7 +53,6 @@ struct KeyView {
 
 // An expired key is absent, whether or not it has been swept.
 KeyState state_of(const KeyView& key);
-std::string_view name_of(KeyState state);
 
 enum class KeyAction { keep, create, update, remove, await_rival };
 
@@ -69,8 +71,9 @@ struct Claim {
 };
 
 enum class ClaimOutcome { claimed, taken_over, replay, in_progress, mismatch };
-
-std::string_view name_of(ClaimOutcome outcome);
+template <>
+inline constexpr auto names<ClaimOutcome> = words("claimed", "taken_over", "replay", "in_progress",
+                                                  "mismatch");
 
 struct ClaimDecision : KeyDecision {
   ClaimOutcome outcome = ClaimOutcome::in_progress;

@@ -1,0 +1,118 @@
+// A charge is its terms and an append-only list of entries. All else is computed from those.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/money.h"
+#include "core/names.h"
+#include "core/types.h"
+
+namespace idem {
+
+enum class Family { authorization, capture, void_, refund, dispute, none };
+template <>
+inline constexpr auto names<Family> = words("authorization", "capture", "void", "refund", "dispute", "none");
+
+// What an event is to its operation. An end is what may follow a success: settlement, expiry, a verdict.
+enum class Role { command, notice, success, failure, good_end, bad_end, internal };
+
+// clang-format off
+enum class Event {
+  authorize, action_required, authorized, declined, hold_expired,
+  capture, captured, capture_failed, settled, settlement_failed,
+  void_, voided, void_failed,
+  refund, refunded, refund_failed,
+  disputed, dispute_won, dispute_lost,
+  created, accepted, resolved
+};
+template <>
+inline constexpr auto names<Event> = words(
+    "authorize", "action_required", "authorized", "declined", "hold_expired",
+    "capture", "captured", "capture_failed", "settled", "settlement_failed",
+    "void", "voided", "void_failed",
+    "refund", "refunded", "refund_failed",
+    "disputed", "dispute_won", "dispute_lost",
+    "created", "accepted", "resolved");
+
+inline constexpr std::array<Role, names<Event>.size()> roles{
+    Role::command, Role::notice, Role::success, Role::failure, Role::bad_end,
+    Role::command, Role::success, Role::failure, Role::good_end, Role::bad_end,
+    Role::command, Role::success, Role::failure,
+    Role::command, Role::success, Role::failure,
+    Role::success, Role::good_end, Role::bad_end,
+    Role::internal, Role::internal, Role::internal};
+// clang-format on
+
+constexpr Role role_of(Event event) { return roles.at(static_cast<std::size_t>(event)); }
+
+constexpr bool is_fact(Event event) {
+  return role_of(event) != Role::command && role_of(event) != Role::internal;
+}
+
+constexpr Family family_of(Event event) {
+  if (event < Event::capture) return Family::authorization;
+  if (event < Event::void_) return Family::capture;
+  if (event < Event::refund) return Family::void_;
+  if (event < Event::disputed) return Family::refund;
+  return event < Event::created ? Family::dispute : Family::none;
+}
+
+constexpr std::optional<Event> event_of(Family family, Role role) {
+  for (std::size_t index = 0; index < roles.size(); ++index) {
+    const auto event = static_cast<Event>(index);
+    if (family_of(event) == family && role_of(event) == role) return event;
+  }
+  return {};
+}
+
+// In order of precedence: a charge's state is the first that holds.
+// clang-format off
+enum class ChargeState {
+  disputed, charged_back, refund_pending, capture_pending, refunded, partially_refunded, settlement_failed,
+  settled, captured, partially_captured, voided, hold_expired, void_requested, authorized, action_required,
+  authorization_pending, declined, created
+};
+template <>
+inline constexpr auto names<ChargeState> = words(
+    "disputed", "charged_back", "refund_pending", "capture_pending", "refunded", "partially_refunded", "settlement_failed",
+    "settled", "captured", "partially_captured", "voided", "hold_expired", "void_requested", "authorized", "action_required",
+    "authorization_pending", "declined", "created");
+// clang-format on
+
+using EntryNumber = std::int32_t;  // from 1, with no gaps
+
+// A command that was accepted, a fact, or one of our own notes. Absent text is empty.
+struct Entry {
+  EntryNumber number = 0;
+  Event event = Event::created;
+  std::string_view ref{};
+  std::string_view acquirer{};
+  std::string_view acquirer_ref{};
+  std::optional<Money> amount{};  // a command's is always filled in
+  bool amount_stated = false;
+  bool final = true;
+  // The authorization that a capture, void or refund acts on; or what a note is about.
+  std::optional<EntryNumber> parent{};
+  std::optional<Event> verdict{};  // of a resolution: what really happened
+  std::optional<Uuid> provider_key{};
+  Time at{};
+  Time deadline{};                      // when it needs a person, if it is still waiting for something
+  std::optional<Time> lapse_warning{};  // of an approval: when its hold is about to lapse
+};
+
+struct Terms {
+  Money amount = 0;
+  bool auto_capture = false;
+
+  bool operator==(const Terms&) const = default;
+};
+
+struct Charge {
+  std::optional<Terms> terms;  // absent while there are only facts that came before the charge
+  std::int64_t version = 0;
+  std::vector<Entry> entries;
+};
+
+}  // namespace idem

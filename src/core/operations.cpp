@@ -1,0 +1,183 @@
+#include "core/operations.h"
+
+#include <limits>
+#include <map>
+#include <tuple>
+
+namespace idem {
+namespace {
+
+constexpr EntryNumber never = std::numeric_limits<EntryNumber>::max();
+
+// An operation goes by two kinds of name: the caller's ref, and the acquirer's. An entry that gives both
+// joins them. Two commands stay apart even if an acquirer gives them one name, as Stripe does with captures.
+class Names {
+ public:
+  Names(std::span<const Entry> entries, bool auto_capture) : auto_capture_(auto_capture) {
+    for (const Entry& entry : entries) {
+      if (entry.acquirer.empty() || entry.acquirer_ref.empty()) continue;
+      std::string_view& known = acquirers_.try_emplace(entry.acquirer_ref, entry.acquirer).first->second;
+      known = std::min(known, entry.acquirer);
+    }
+    std::vector<std::pair<Node*, Node*>> links;
+    for (const Entry& entry : entries) {
+      const auto [first, second] = nodes_of(entry);
+      node_of_entry_.push_back(first);
+      if (role_of(entry.event) == Role::command) first->second.command = entry.number;
+      if (second != nullptr) links.emplace_back(first, second);
+    }
+    std::ranges::sort(links, {},
+                      [](const auto& link) { return std::pair(rank(link.first), rank(link.second)); });
+    for (const auto& [first, second] : links) join(root(first), root(second));
+  }
+
+  using Name = std::tuple<Family, bool, std::string_view, std::string_view>;
+  struct Links;
+  using Node = std::pair<const Name, Links>;
+  struct Links {
+    Node* parent = nullptr;
+    EntryNumber command = never;
+  };
+  using Rank = std::pair<EntryNumber, Name>;
+
+  // One value for all the entries of an operation. Nothing for an entry that belongs to none.
+  std::optional<Rank> operation_of(const Entry& entry) {
+    Node* node = node_of_entry_.at(entry.number - 1);
+    return node == nullptr ? std::nullopt : std::optional(rank(root(node)));
+  }
+
+ private:
+  static Rank rank(const Node* node) { return {node->second.command, node->first}; }
+
+  static Node* root(Node* node) {
+    while (node->second.parent != nullptr) node = node->second.parent;
+    return node;
+  }
+
+  static void join(Node* one, Node* other) {
+    if (one == other || (one->second.command != never && other->second.command != never)) return;
+    if (rank(other) < rank(one)) std::swap(one, other);
+    other->second.parent = one;
+  }
+
+  Node* node(const Name& name) { return &*nodes_.try_emplace(name).first; }
+
+  std::pair<Node*, Node*> nodes_of(const Entry& entry) {
+    if (entry.event == Event::created) return {};
+    const bool is_note = role_of(entry.event) == Role::internal;
+    Node* const noted = is_note ? node_of_entry_.at(entry.parent.value() - 1) : nullptr;
+    const Family family = is_note ? std::get<Family>(noted->first) : family_of(entry.event);
+    // Whatever it is called, there is only one automatic capture.
+    if (auto_capture_ && family == Family::capture) return {node({family, false, {}, {}}), nullptr};
+
+    Node* const ours = is_note ? noted : entry.ref.empty() ? nullptr : node({family, false, entry.ref, {}});
+    if (entry.acquirer_ref.empty()) return {ours, nullptr};
+    // An entry that leaves out the acquirer means whichever one uses that reference.
+    const std::string_view acquirer =
+        entry.acquirer.empty() ? acquirers_[entry.acquirer_ref] : entry.acquirer;
+    Node* const theirs = node({family, true, entry.acquirer_ref, acquirer});
+    return ours == nullptr ? std::pair(theirs, ours) : std::pair(ours, theirs);
+  }
+
+  bool auto_capture_;
+  std::map<std::string_view, std::string_view> acquirers_;
+  std::map<Name, Links> nodes_;
+  std::vector<Node*> node_of_entry_;
+};
+
+void apply_verdict(Operation& operation, Event verdict) {
+  if (family_of(verdict) != operation.family) return;  // It is about one hold, not the operation.
+  const Role role = role_of(verdict);
+  operation.add(role);
+  operation.confirmed = true;
+  operation.drop(role == Role::failure ? Role::success : Role::failure);
+  if (role != Role::failure) operation.add(Role::success);
+  if (role != Role::good_end && role != Role::success) operation.drop(Role::good_end);
+  if (role != Role::bad_end && role != Role::success) operation.drop(Role::bad_end);
+}
+
+void read_entry(Operation& operation, const Entry& entry) {
+  if (entry.event == Event::resolved) {
+    operation.reviewed = true;
+    if (entry.verdict) apply_verdict(operation, *entry.verdict);
+    return;
+  }
+  const Role role = role_of(entry.event);
+  if (role == Role::command) operation.command = &entry;
+  if (is_fact(entry.event) && (!operation.has(role) || entry.amount)) operation.reviewed = false;
+  operation.add(role);
+  if (operation.ref.empty()) operation.ref = entry.ref;
+  // A success names the acquirer that matters, after a failover.
+  if (!entry.acquirer.empty() && (operation.acquirer.empty() || role == Role::success))
+    operation.acquirer = entry.acquirer;
+  if (!entry.acquirer_ref.empty() && (operation.acquirer_ref.empty() || role == Role::success)) {
+    operation.acquirer_ref = entry.acquirer_ref;
+  }
+  operation.final = operation.command != nullptr ? operation.command->final : operation.final && entry.final;
+}
+
+void settle_amount(Operation& operation, Money charge_amount) {
+  Money reported = 0;
+  Money mentioned = 0;
+  Money least = largest_amount;
+  for (const Entry* entry : operation.entries) {
+    if (!entry->amount || !is_fact(entry->event)) continue;
+    mentioned = std::max(mentioned, *entry->amount);
+    if (role_of(entry->event) != Role::success) continue;
+    reported = std::max(reported, *entry->amount);
+    least = std::min(least, *entry->amount);
+  }
+  const Money commanded = operation.command != nullptr ? operation.command->amount.value() : 0;
+  operation.amount = reported > 0    ? reported
+                     : commanded > 0 ? commanded
+                     : mentioned > 0 ? mentioned
+                                     : charge_amount;
+  operation.amounts_differ = reported > 0 && (least != reported || (commanded > 0 && commanded != reported));
+}
+
+// A stranger may be the acquirer's report of a command that has had no answer yet. It can't be the report of
+// a command that was given after it arrived, so a new command never takes counted money back out.
+void defer_strangers(std::vector<Operation>& operations) {
+  std::array<EntryNumber, names<Family>.size()> first_unanswered{};
+  first_unanswered.fill(never);
+  for (Operation& operation : operations) {
+    EntryNumber& first = first_unanswered.at(static_cast<std::size_t>(operation.family));
+    if (operation.command != nullptr) {
+      if (operation.unanswered() && operation.acquirer_ref.empty())
+        first = std::min(first, operation.command->number);
+    } else if (first < operation.first_entry() && !operation.confirmed) {
+      operation.standing = Standing::deferred;
+    }
+  }
+}
+
+}  // namespace
+
+bool Operation::contains(EntryNumber number) const {
+  return std::ranges::any_of(entries, [&](const Entry* entry) { return entry->number == number; });
+}
+
+std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::span<const Entry> entries) {
+  Names known(entries, terms && terms->auto_capture);
+  std::map<Names::Rank, Operation> grouped;
+  for (const Entry& entry : entries) {
+    const std::optional<Names::Rank> rank = known.operation_of(entry);
+    if (!rank) continue;
+    Operation& operation = grouped[*rank];
+    operation.family = std::get<Family>(rank->second);
+    operation.entries.push_back(&entry);
+    read_entry(operation, entry);
+  }
+
+  std::vector<Operation> operations;
+  operations.reserve(grouped.size() + 1);
+  for (auto& [rank, operation] : grouped) {
+    settle_amount(operation, terms ? terms->amount : 0);
+    if (!terms) operation.standing = Standing::deferred;
+    operations.push_back(std::move(operation));
+  }
+  defer_strangers(operations);
+  return operations;
+}
+
+}  // namespace idem
