@@ -41,7 +41,7 @@ Datum result_of(pg::Call& call, const Answer& answer) {
   const bool may_see = owns || answer.outcome == ClaimOutcome::replay;
   const KeyContents contents = may_see ? answer.contents : KeyContents{};
   const Response& response = contents.response;
-  return call.row(name_of(answer.outcome),
+  return call.row(answer.outcome,
                   owns ? std::optional(token_text(answer.record.token.value())) : std::nullopt,
                   may_see ? std::optional(answer.record.attempt) : std::nullopt, answer.record.downstream_key,
                   response.status, response.text, response.bytes, response.headers, contents.checkpoint,
@@ -88,7 +88,7 @@ Datum lookup(pg::Call& call) {
   if (state == KeyState::absent) return call.no_row();
   const KeyRecord& record = key.view.record.value();
   const Response& response = key.contents.response;
-  return call.row(name_of(state), record.attempt, record.downstream_key, response.status, response.text,
+  return call.row(state, record.attempt, record.downstream_key, response.status, response.text,
                   response.bytes, response.headers, key.contents.checkpoint, key.contents.trace_id,
                   record.created_at, record.completed_at, record.expires_at);
 }

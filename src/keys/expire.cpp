@@ -41,7 +41,9 @@ Sweep sweep(std::int64_t max_keys) {
   const Time now = pg::now();
   for (std::int64_t spared = 0; result.more_due && result.deleted < max_keys && spared < batch_size;) {
     const std::int64_t limit = std::min(max_keys - result.deleted, batch_size);
-    const auto [due, deleted] = session.run(sweep_due, now, limit).get<std::int64_t, std::int64_t>();
+    std::int64_t due = 0;
+    std::int64_t deleted = 0;
+    session.run(sweep_due, now, limit).read_into(0, due, deleted);
     result.deleted += deleted;
     result.more_due = due == limit;
     spared += due - deleted;
@@ -52,9 +54,7 @@ Sweep sweep(std::int64_t max_keys) {
 
 Datum expire(pg::Call& call) {
   worker::begin_write("idem_expire()");
-  const auto max_keys = call.required<std::int32_t>(0, "max_keys");
-  if (max_keys <= 0) throw Error(sqlstate::invalid_value, "max_keys must be positive");
-  return call.value(sweep(max_keys).deleted);
+  return call.value(sweep(call.positive_count(0, "max_keys")).deleted);
 }
 
 // Maintenance is not use: it must not keep an idle database's visits coming.

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "core/trace_id.h"
-#include "pg/settings.h"
+#include "pg/session.h"
 
 namespace idem::pg {
 namespace {
@@ -35,6 +35,12 @@ TupleDesc result_columns(FunctionCallInfo info) {
 void require_result(TupleDesc columns, std::span<const Oid> types) {
   require_columns(columns, types);
   if (static_cast<std::size_t>(columns->natts) != types.size()) throw mismatched_installation();
+}
+
+NullableText checked_trace_id(std::string_view text) {
+  if (text.empty()) return {};
+  require_name(text, "trace_id");
+  return trace_id_of(text);
 }
 
 }  // namespace
@@ -72,6 +78,12 @@ std::optional<std::string_view> Call::optional_name(int index, std::string_view 
   return name(index, what);
 }
 
+std::int64_t Call::positive_count(int index, std::string_view what) const {
+  const auto count = required<std::int32_t>(index, what);
+  if (count <= 0) throw Error(sqlstate::invalid_value, concat(what, " must be positive"));
+  return count;
+}
+
 std::optional<Duration> Call::interval(int index) const {
   if (argument(index).isnull) return {};
   const Interval& value = *DatumGetIntervalP(argument(index).value);
@@ -88,12 +100,11 @@ Duration Call::positive_duration(int index, std::string_view what, Duration fall
   return duration;
 }
 
+NullableText current_trace_id() { return checked_trace_id(settings().trace_id); }
+
 std::optional<std::string_view> Call::trace_id(int index) const {
-  std::string_view text = optional<std::string_view>(index).value_or("");
-  if (text.empty()) text = settings().trace_id;
-  if (text.empty()) return {};
-  require_name(text, "trace_id");
-  return trace_id_of(text);
+  const NullableText given = checked_trace_id(optional<std::string_view>(index).value_or(""));
+  return given ? given : current_trace_id();
 }
 
 Oid Call::type_of(int index) const {
@@ -135,6 +146,19 @@ void Call::begin_rows() {
         tuplestore_begin_heap((rows.allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
     MemoryContextSwitchTo(previous);
   });
+}
+
+Datum Call::rows(const Rows& source) {
+  begin_rows();
+  std::vector<Oid> types;
+  for (int i = 0; i < source.columns()->natts; ++i)
+    types.push_back(TupleDescAttr(source.columns(), i)->atttypid);
+  require_result(result_set().setDesc, types);
+  for (std::size_t row = 0; row < source.size(); ++row) {
+    guarded(
+        [store = result_set().setResult, tuple = source.tuple(row)] { tuplestore_puttuple(store, tuple); });
+  }
+  return nothing();
 }
 
 void Call::store_row(std::span<const Oid> types, Datum* datums, bool* nulls) {

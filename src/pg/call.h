@@ -12,6 +12,11 @@ void require_name(std::string_view text, std::string_view what);
 
 Error null_argument(std::string_view what);
 
+// The setting idempotency.trace_id.
+NullableText current_trace_id();
+
+class Rows;
+
 class Call {
  public:
   explicit Call(FunctionCallInfo info) : info_(info) {}
@@ -31,6 +36,15 @@ class Call {
 
   [[nodiscard]] std::string_view name(int index, std::string_view what) const;
   [[nodiscard]] std::optional<std::string_view> optional_name(int index, std::string_view what) const;
+
+  template <Named Enum, class... Allowed>
+  [[nodiscard]] std::optional<Enum> choice(int index, std::string_view what, Allowed... allowed) const {
+    const auto text = optional<std::string_view>(index);
+    return text ? std::optional(parse_name<Enum>(*text, what, allowed...)) : std::nullopt;
+  }
+
+  // A count that bounds a batch.
+  [[nodiscard]] std::int64_t positive_count(int index, std::string_view what) const;
 
   // A day is 24 hours and a month 30 days, so that no time zone changes the result.
   [[nodiscard]] std::optional<Duration> interval(int index) const;
@@ -69,6 +83,9 @@ class Call {
     auto values = values_of(columns...);
     store_row(types_of<T...>, values.datums.data(), values.nulls.data());
   }
+
+  // Returns a statement's rows as they are.
+  Datum rows(const Rows& source);
 
   static Datum nothing() { return 0; }
 

@@ -1,6 +1,7 @@
 // C++ values as SQL values and back. An optional is a value that may be NULL.
 #pragma once
 
+#include "core/names.h"
 #include "core/sha256.h"
 #include "core/types.h"
 #include "pg/boundary.h"
@@ -113,6 +114,13 @@ struct Sql<Uuid> {
   static Uuid from(Datum datum);
 };
 
+template <Named Enum>
+struct Sql<Enum> {
+  static constexpr Oid type = TEXTOID;
+  static Datum to(Enum value) { return copy_bytes(name_of(value)); }
+  static Enum from(Datum datum) { return parse_name<Enum>(view_bytes(datum), "a stored value"); }
+};
+
 template <class T>
 struct Sql<std::optional<T>> {
   static constexpr Oid type = Sql<T>::type;
@@ -137,10 +145,17 @@ T from_sql(NullableDatum value) {
   if constexpr (is_optional<T>) {
     return value.isnull ? T{} : T{from_sql<typename T::value_type>(value)};
   } else {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      if (value.isnull) return {};
+    }
     if (value.isnull) throw Error(sqlstate::internal, "unexpected NULL in an idempotency table");
     return Sql<T>::from(value.value);
   }
 }
+
+// The core writes absent text as empty, and SQL as NULL.
+using NullableText = std::optional<std::string_view>;
+inline NullableText null_if_empty(std::string_view text) { return text.empty() ? NullableText{} : text; }
 
 // Values side by side, as the server's tuple and statement functions take them.
 template <std::size_t size>

@@ -14,11 +14,8 @@ void Rows::read_copy(std::size_t row, std::span<const Oid> types, Datum* datums,
 
 void Rows::read(HeapTuple source, std::span<const Oid> types, Datum* datums, bool* nulls) const {
   require_columns(table_->tupdesc, types);
-  guarded([&] {
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      datums[i] = heap_getattr(source, static_cast<int>(i) + 1, table_->tupdesc, &nulls[i]);
-    }
-  });
+  if (static_cast<std::size_t>(columns()->natts) != types.size()) throw mismatched_installation();
+  guarded([&] { heap_deform_tuple(source, columns(), datums, nulls); });
 }
 
 // Statements run as the extension's owner, so no name may resolve through the caller's search_path. A plan

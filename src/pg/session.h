@@ -1,8 +1,6 @@
 // Kept SQL statements.
 #pragma once
 
-#include <tuple>
-
 #include "pg/datum.h"
 #include "pg/settings.h"
 
@@ -24,26 +22,29 @@ class Rows {
   [[nodiscard]] std::size_t size() const { return count_; }
   [[nodiscard]] bool empty() const { return count_ == 0; }
 
+  [[nodiscard]] HeapTuple tuple(std::size_t row) const;
+  [[nodiscard]] TupleDesc columns() const { return table_->tupdesc; }
+
+  // Reads a row's columns. A NULL read into a string_view leaves it empty.
   template <class... T>
-  [[nodiscard]] std::tuple<T...> get(std::size_t row = 0) const {
+  void read_into(std::size_t row, T&... fields) const {
     Values<sizeof...(T)> values;
     read(tuple(row), types_of<T...>, values.datums.data(), values.nulls.data());
-    return [&]<std::size_t... column>(std::index_sequence<column...>) {
-      return std::tuple<T...>{values.template get<T>(column)...};
-    }
-    (std::index_sequence_for<T...>{});
+    std::size_t column = 0;
+    ((fields = values.template get<T>(column++)), ...);
   }
 
   template <class T>
   [[nodiscard]] T scalar() const {
-    return std::get<0>(get<T>());
+    T value{};
+    read_into(0, value);
+    return value;
   }
 
-  // Fills in the first columns of a row, which must have these types, with values that outlive the Session.
+  // Fills in the columns of a row, which must have these types, with values that outlive the Session.
   void read_copy(std::size_t row, std::span<const Oid> types, Datum* datums, bool* nulls) const;
 
  private:
-  [[nodiscard]] HeapTuple tuple(std::size_t row) const;
   void read(HeapTuple source, std::span<const Oid> types, Datum* datums, bool* nulls) const;
 
   SPITupleTable* table_ = nullptr;

@@ -35,6 +35,11 @@ void define_settings() {
                   longest_wait);
   define_duration("idempotency.maintenance_interval", "Time between the worker's visits; 0 turns them off.",
                   current.maintenance_interval, 10s, 0s, 24h, PGC_SIGHUP);
+  define_duration("idempotency.review_deadline",
+                  "How long a deferred fact or unanswered command waits for a review.",
+                  current.review_deadline, 24h);
+  define_duration("idempotency.hold_lifetime", "How long an authorization is expected to hold.",
+                  current.hold_lifetime, days{7});
   DefineCustomIntVariable("idempotency.max_payload_size", "The largest request, response or JSON argument.",
                           nullptr, &current.max_payload_size, 16 * mebibyte, 1, 256 * mebibyte, PGC_SUSET,
                           GUC_UNIT_BYTE, nullptr, nullptr, nullptr);

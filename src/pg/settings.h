@@ -18,6 +18,7 @@ struct DurationSetting {
 
 struct Settings {
   DurationSetting ttl, once_ttl, abandoned_ttl, lease, wait, maintenance_interval;
+  DurationSetting review_deadline, hold_lifetime;
   int max_payload_size = 0;
   bool fast_path = true;
   char* trace_id = nullptr;

@@ -1,0 +1,147 @@
+
+-- Charges. A charge's history is the truth; its row holds its terms, and the totals that the history gives.
+-- There is no foreign key, because checking one would lock the row a second time.
+
+CREATE TABLE idempotency.charges (
+  scope text NOT NULL,
+  charge_id text COLLATE "C" NOT NULL,
+  amount bigint,
+  currency text,
+  auto_capture boolean,
+  card_brand text,
+  country text,
+  acquirers text[],
+  downstream_key uuid,
+  trace_id text COLLATE "C",
+  metadata jsonb,
+  created_at timestamptz,
+  state text,
+  authorized bigint NOT NULL DEFAULT 0,
+  captured bigint NOT NULL DEFAULT 0,
+  refunded bigint NOT NULL DEFAULT 0,
+  refund_pending bigint NOT NULL DEFAULT 0,
+  settled bigint NOT NULL DEFAULT 0,
+  version bigint NOT NULL DEFAULT 0,
+  entries int NOT NULL DEFAULT 0,
+  review_at timestamptz,
+  PRIMARY KEY (scope, charge_id)
+);
+CREATE INDEX charges_review_at ON idempotency.charges (review_at) WHERE review_at IS NOT NULL;
+SELECT pg_extension_config_dump('idempotency.charges', '');
+COMMENT ON TABLE idempotency.charges IS
+  'One row a charge. A row with no amount stands for a charge whose facts have arrived before it.';
+COMMENT ON INDEX idempotency.charges_pkey IS 'Finds a charge.';
+COMMENT ON INDEX idempotency.charges_review_at IS 'Finds the charges that need a person.';
+
+CREATE TABLE idempotency.charge_history (
+  scope text NOT NULL,
+  charge_id text COLLATE "C" NOT NULL,
+  entry int NOT NULL,
+  at timestamptz NOT NULL,
+  event text NOT NULL,
+  outcome text NOT NULL,
+  ref text,
+  amount bigint,
+  amount_stated boolean NOT NULL DEFAULT false,
+  final boolean NOT NULL DEFAULT true,
+  acquirer text,
+  acquirer_ref text COLLATE "C",
+  parent int,
+  verdict text,
+  provider_key uuid,
+  deadline timestamptz NOT NULL,
+  lapse_warning timestamptz,
+  authorization_id text COLLATE "C",
+  response_code text,
+  details jsonb,
+  trace_id text COLLATE "C",
+  state text,
+  authorized bigint NOT NULL DEFAULT 0,
+  captured bigint NOT NULL DEFAULT 0,
+  refunded bigint NOT NULL DEFAULT 0,
+  refund_pending bigint NOT NULL DEFAULT 0,
+  version bigint NOT NULL,
+  change_id bigint,
+  PRIMARY KEY (scope, charge_id, entry)
+);
+CREATE INDEX charge_history_feed ON idempotency.charge_history (change_id, at) WHERE change_id IS NOT NULL;
+SELECT pg_extension_config_dump('idempotency.charge_history', '');
+COMMENT ON TABLE idempotency.charge_history IS
+  'Every accepted command and every fact, with the totals after it. Only change_id is ever updated.';
+COMMENT ON COLUMN idempotency.charge_history.change_id IS
+  'The place in the feed: 0 until a consumer first asks, and NULL for an entry that changed nothing.';
+COMMENT ON INDEX idempotency.charge_history_pkey IS 'Finds the entries of a charge, in order.';
+COMMENT ON INDEX idempotency.charge_history_feed IS 'The feed of changes, in order.';
+
+CREATE TABLE idempotency.feed_consumers (
+  consumer text PRIMARY KEY,
+  acknowledged bigint NOT NULL DEFAULT 0
+);
+SELECT pg_extension_config_dump('idempotency.feed_consumers', '');
+COMMENT ON TABLE idempotency.feed_consumers IS
+  'How far each consumer has acknowledged. The row with an empty name holds the last change_id given out.';
+COMMENT ON INDEX idempotency.feed_consumers_pkey IS 'Finds a consumer.';
+
+CREATE FUNCTION @extschema@.idem_charge_create(
+  scope text, charge_id text, amount bigint, currency text, auto_capture boolean = false, card_brand text = NULL,
+  country text = NULL, acquirers text[] = NULL, downstream_key uuid = NULL, trace_id text = NULL,
+  metadata jsonb = NULL)
+RETURNS TABLE (outcome text, state text)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_create IS 'Makes a charge, once: created, duplicate or mismatch.';
+
+CREATE FUNCTION @extschema@.idem_charge_transition(
+  scope text, charge_id text, event text, ref text = NULL, amount bigint = NULL, expected_state text = NULL,
+  expected_version bigint = NULL, final boolean = true, acquirer text = NULL, acquirer_ref text = NULL,
+  authorization_id text = NULL, response_code text = NULL, details jsonb = NULL)
+RETURNS TABLE (outcome text, reason text, state text, authorized bigint, captured bigint, refunded bigint,
+               refund_pending bigint, version bigint)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_transition IS 'Applies one command or fact to a charge, atomically.';
+
+CREATE FUNCTION @extschema@.idem_charge_lookup(scope text, charge_id text)
+RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint,
+               settled bigint, version bigint, outcome_unknown boolean, needs_review boolean, capturable bigint,
+               refundable bigint, disputed bigint, amount bigint, currency text, auto_capture boolean,
+               card_brand text, country text, acquirers text[], downstream_key uuid, trace_id text, metadata jsonb,
+               created_at timestamptz, updated_at timestamptz)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_lookup IS 'Reads a charge. No row if there is none.';
+
+CREATE FUNCTION @extschema@.idem_charge_operations(scope text, charge_id text)
+RETURNS TABLE (kind text, ref text, status text, amount bigint, final boolean, commanded boolean, acquirer text,
+               acquirer_ref text, provider_key uuid, created_at timestamptz, updated_at timestamptz)
+LANGUAGE c SECURITY DEFINER ROWS 3 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_operations IS 'One row for each operation of a charge, oldest first.';
+
+CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
+RETURNS TABLE (change_id bigint, scope text, charge_id text, version bigint, at timestamptz, event text, ref text,
+               amount bigint, state text, authorized bigint, captured bigint, refunded bigint,
+               refund_pending bigint, trace_id text)
+LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_changes IS
+  'The changes that a consumer has not acknowledged, in order for each charge.';
+
+CREATE FUNCTION @extschema@.idem_charge_changes_ack(consumer text, change_id bigint)
+RETURNS void LANGUAGE c SECURITY DEFINER AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_changes_ack IS 'Acknowledges a change and all before it.';
+
+CREATE FUNCTION idempotency.reviews_of(scope text, charge_id text)
+RETURNS TABLE (review_id int, kind text, operation text, ref text, amount bigint, acquirer text, acquirer_ref text,
+               since timestamptz, advice text)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME', 'idem_reviews_of';
+COMMENT ON FUNCTION idempotency.reviews_of IS 'Internal: the open reviews of one charge.';
+
+CREATE VIEW idempotency.reviews AS
+SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, c.currency, r.acquirer,
+       r.acquirer_ref, r.since, r.advice
+FROM idempotency.charges c, idempotency.reviews_of(c.scope, c.charge_id) r
+WHERE c.review_at <= (SELECT clock_timestamp());  -- as a subquery, the clock is read once and the index is used
+COMMENT ON VIEW idempotency.reviews IS 'Everything in a charge that needs a person.';
+
+CREATE FUNCTION @extschema@.idem_review_resolve(
+  scope text, charge_id text, review_id int, note text, what_happened text = NULL)
+RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint, version bigint)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
+  'Closes a review with a note and the fact that is really true, which frees or confirms the reserved amount.';

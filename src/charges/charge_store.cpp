@@ -1,0 +1,160 @@
+#include "charges/charge_store.h"
+
+#include "core/reviews.h"
+#include "pg/transaction.h"
+
+namespace idem::charges {
+namespace {
+
+using pg::null_if_empty;
+using pg::NullableText;
+using std::optional;
+
+#define SELECT_CHARGE                                                                           \
+  "SELECT amount, auto_capture, currency, trace_id, version, entries FROM idempotency.charges " \
+  "WHERE scope = $1 AND charge_id = $2"
+
+pg::Statement read_charge{SELECT_CHARGE};
+pg::Statement lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE"};
+
+// The bound keeps an unlocked read consistent with the row that was read before it.
+pg::Statement read_history{R"(
+  SELECT entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict, provider_key,
+         at, deadline, lapse_warning
+  FROM idempotency.charge_history WHERE scope = $1 AND charge_id = $2 AND entry <= $3 ORDER BY entry)"};
+
+pg::Statement reserve_id{
+    "INSERT INTO idempotency.charges (scope, charge_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"};
+
+pg::Statement insert_charge{R"(
+  WITH charge AS (
+    INSERT INTO idempotency.charges (scope, charge_id, amount, auto_capture, currency, card_brand, country, acquirers,
+                                     downstream_key, trace_id, metadata, created_at, state, version, entries)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'created', 1, 1)
+    ON CONFLICT DO NOTHING RETURNING 1
+  )
+  INSERT INTO idempotency.charge_history (scope, charge_id, entry, at, deadline, event, outcome, amount, trace_id,
+                                          state, version, change_id)
+  SELECT $1, $2, 1, $12, $12, 'created', 'applied', $3, $10, 'created', 1, 0 FROM charge)"};
+
+pg::Statement update_terms{R"(
+  UPDATE idempotency.charges
+  SET amount = $3, auto_capture = $4, currency = $5, card_brand = $6, country = $7, acquirers = $8,
+      downstream_key = $9, trace_id = $10, metadata = $11, created_at = $12
+  WHERE scope = $1 AND charge_id = $2)"};
+
+pg::Statement update_totals{R"(
+  UPDATE idempotency.charges
+  SET state = $3, authorized = $4, captured = $5, refunded = $6, refund_pending = $7, settled = $8, version = $9,
+      entries = $10, review_at = $11
+  WHERE scope = $1 AND charge_id = $2)"};
+
+pg::Statement insert_entry{R"(
+  INSERT INTO idempotency.charge_history (
+    scope, charge_id, entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict,
+    provider_key, at, deadline, lapse_warning, outcome, authorization_id, response_code, details, trace_id, state,
+    authorized, captured, refunded, refund_pending, version, change_id)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
+          $24, $25, $26, $27, $28))"};
+
+Entry entry_of(const pg::Rows& rows, std::size_t row) {
+  Entry entry;
+  rows.read_into(row, entry.number, entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount,
+                 entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
+                 entry.deadline, entry.lapse_warning);
+  return entry;
+}
+
+pg::Rows write_terms(pg::Session& session, pg::Statement& statement, const ChargeId& id,
+                     const NewCharge& charge) {
+  pg::make_durable();
+  return session.run(statement, id.scope, id.charge_id, charge.terms.amount, charge.terms.auto_capture,
+                     charge.currency, charge.card_brand, charge.country, charge.acquirers,
+                     charge.downstream_key, charge.trace_id, charge.metadata, pg::now());
+}
+
+}  // namespace
+
+bool ChargeStore::insert(const ChargeId& id, const NewCharge& charge) {
+  return !write_terms(session_, insert_charge, id, charge).empty();
+}
+
+Decision ChargeStore::fill_in(StoredCharge& charge, const NewCharge& terms) {
+  write_terms(session_, update_terms, charge.id, terms);
+  charge.terms = terms.terms;
+  charge.currency = terms.currency;
+  charge.trace_id = terms.trace_id;
+  return submit(charge, {{.event = Event::created, .amount = terms.terms.amount}});
+}
+
+optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeId& id) {
+  const pg::Rows found = session_.run(statement, id.scope, id.charge_id);
+  if (found.empty()) return {};
+  StoredCharge charge;
+  charge.id = id;
+  optional<Money> amount;
+  optional<bool> auto_capture;
+  EntryNumber entry_count = 0;
+  found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count);
+  if (amount) charge.terms = {*amount, auto_capture.value()};
+
+  // A statement of its own, whose snapshot is taken once the lock is held.
+  const pg::Rows history = session_.run(read_history, id.scope, id.charge_id, entry_count);
+  if (history.size() != static_cast<std::size_t>(entry_count)) {
+    throw Error(sqlstate::data_corrupted,
+                concat("the history of charge \"", id.charge_id, "\" is missing entries"));
+  }
+  charge.entries.reserve(history.size() + 1);
+  for (std::size_t row = 0; row < history.size(); ++row) charge.entries.push_back(entry_of(history, row));
+  return charge;
+}
+
+optional<StoredCharge> ChargeStore::read(const ChargeId& id) { return load(read_charge, id); }
+
+optional<StoredCharge> ChargeStore::lock(const ChargeId& id) { return load(lock_charge, id); }
+
+StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
+  if (optional<StoredCharge> charge = lock(id)) return std::move(*charge);
+  session_.run(reserve_id, id.scope, id.charge_id);
+  return lock(id).value();
+}
+
+void ChargeStore::stamp(Entry& entry) {
+  entry.at = pg::now();
+  entry.deadline = entry.at + pg::settings().review_deadline.get();
+  if (role_of(entry.event) == Role::command) entry.provider_key = pg::random_uuid();
+  if (entry.event == Event::authorized || entry.verdict == Event::authorized) {
+    entry.lapse_warning = entry.at + lapse_warning_after(pg::settings().hold_lifetime.get());
+  }
+}
+
+Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryNotes& notes) {
+  stamp(request.entry);
+  Decision decision = decide(charge, request);
+  if (decision.entry) record(charge, decision, notes);
+  return decision;
+}
+
+void ChargeStore::record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes) {
+  const Entry& entry = decision.entry.value();
+  const Totals& totals = decision.totals;
+  const ChargeId& id = charge.id;
+  const optional<std::int64_t> change_id =
+      decision.version != charge.version ? optional<std::int64_t>(0) : std::nullopt;
+  const NullableText trace_id = charge.trace_id ? charge.trace_id : pg::current_trace_id();
+
+  pg::make_durable();
+  session_.run(update_totals, id.scope, id.charge_id, charge.state(totals), totals.authorized,
+               totals.captured, totals.refunded, totals.refund_pending, totals.settled, decision.version,
+               entry.number, decision.review_at);
+  session_.run(insert_entry, id.scope, id.charge_id, entry.number, entry.event, null_if_empty(entry.ref),
+               null_if_empty(entry.acquirer), null_if_empty(entry.acquirer_ref), entry.amount,
+               entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
+               entry.deadline, entry.lapse_warning, decision.outcome, notes.authorization_id,
+               notes.response_code, notes.details, trace_id, charge.state(totals), totals.authorized,
+               totals.captured, totals.refunded, totals.refund_pending, decision.version, change_id);
+  charge.entries.push_back(entry);
+  charge.version = decision.version;
+}
+
+}  // namespace idem::charges

@@ -1,0 +1,72 @@
+// Loads a charge with its history, under the charge's row lock, and appends to that history.
+#pragma once
+
+#include "core/charge_rules.h"
+#include "pg/call.h"
+#include "pg/session.h"
+
+namespace idem::charges {
+
+struct ChargeId {
+  std::string_view scope;
+  std::string_view charge_id;
+};
+
+// The first two arguments of nearly every function.
+inline ChargeId charge_id_of(const pg::Call& call) {
+  return {call.name(0, "scope"), call.name(1, "charge_id")};
+}
+
+// It points into the store's session.
+struct StoredCharge : Charge {
+  ChargeId id;
+  std::string_view currency;
+  pg::NullableText trace_id;
+
+  [[nodiscard]] std::optional<ChargeState> state(const Totals& totals) const {
+    return terms ? std::optional(totals.state) : std::nullopt;
+  }
+};
+
+struct NewCharge {
+  Terms terms;
+  std::string_view currency;
+  pg::NullableText card_brand, country;
+  std::optional<pg::TextArray> acquirers;
+  std::optional<Uuid> downstream_key;
+  pg::NullableText trace_id;
+  std::optional<pg::Json> metadata;
+};
+
+// What is kept with an entry for people. The rules never look at it.
+struct EntryNotes {
+  pg::NullableText authorization_id{}, response_code{};
+  std::optional<pg::Json> details{};
+};
+
+class ChargeStore {
+ public:
+  // False if the id is taken, or reserved.
+  bool insert(const ChargeId& id, const NewCharge& charge);
+  // Gives a reserved id its terms, and so applies the facts that were waiting.
+  Decision fill_in(StoredCharge& charge, const NewCharge& terms);
+
+  std::optional<StoredCharge> read(const ChargeId& id);
+  std::optional<StoredCharge> lock(const ChargeId& id);
+  // Reserves the id if there is no such charge yet, so that facts have a row to lock and a place to wait.
+  StoredCharge lock_or_reserve(const ChargeId& id);
+
+  // Decides on a request for a locked charge, and records the decision there and in `charge`.
+  Decision submit(StoredCharge& charge, Request request, const EntryNotes& notes = {});
+
+  pg::Session& session() { return session_; }
+
+ private:
+  std::optional<StoredCharge> load(pg::Statement& statement, const ChargeId& id);
+  void stamp(Entry& entry);
+  void record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes);
+
+  pg::Session session_;
+};
+
+}  // namespace idem::charges

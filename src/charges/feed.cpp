@@ -1,0 +1,89 @@
+// The feed of changes.
+//
+// Numbers handed out when a change is written would commit out of order, and a consumer's cursor would skip
+// the late ones. So changes are written unnumbered, and whichever consumer polls next numbers those that have
+// committed, under a lock. Writers share nothing, and an open transaction holds up no other charge's changes.
+#include "pg/call.h"
+#include "pg/session.h"
+#include "pg/transaction.h"
+#include "worker/launcher.h"
+
+namespace idem::charges {
+namespace {
+
+constexpr std::int64_t most_rows = 100000;
+
+pg::Statement add_consumer{
+    "INSERT INTO idempotency.feed_consumers (consumer) VALUES (''), ($1) ON CONFLICT DO NOTHING"};
+
+pg::Statement lock_consumer{
+    "SELECT acknowledged FROM idempotency.feed_consumers WHERE consumer = $1 FOR UPDATE"};
+
+// If another consumer is numbering, its numbers will be there for the next poll.
+pg::Statement lock_numbering{R"(
+  SELECT acknowledged FROM idempotency.feed_consumers
+  WHERE consumer = '' AND EXISTS (SELECT FROM idempotency.charge_history WHERE change_id = 0)
+  FOR UPDATE SKIP LOCKED)"};
+
+pg::Statement number_changes{R"(
+  WITH numbered AS (
+    UPDATE idempotency.charge_history h SET change_id = $1 + oldest.place
+    FROM (SELECT scope, charge_id, entry, row_number() OVER (ORDER BY at) AS place
+          FROM (SELECT * FROM idempotency.charge_history WHERE change_id = 0 ORDER BY at LIMIT $2) waiting) oldest
+    WHERE (h.scope, h.charge_id, h.entry) = (oldest.scope, oldest.charge_id, oldest.entry)
+    RETURNING h.change_id
+  )
+  UPDATE idempotency.feed_consumers SET acknowledged = coalesce((SELECT max(change_id) FROM numbered), acknowledged)
+  WHERE consumer = '')"};
+
+pg::Statement read_changes{R"(
+  SELECT change_id, scope, charge_id, version, at, event, ref, amount, state, authorized, captured, refunded,
+         refund_pending, trace_id
+  FROM idempotency.charge_history WHERE change_id > $1 ORDER BY change_id LIMIT $2)"};
+
+pg::Statement acknowledge_change{R"(
+  UPDATE idempotency.feed_consumers SET acknowledged = greatest(acknowledged, $2)
+  WHERE consumer = $1 AND $2 > 0 AND EXISTS (SELECT FROM idempotency.charge_history WHERE change_id = $2))"};
+
+std::int64_t lock_cursor(pg::Session& session, std::string_view consumer) {
+  const pg::Rows cursor = session.run(lock_consumer, consumer);
+  if (!cursor.empty()) return cursor.scalar<std::int64_t>();
+  session.run(add_consumer, consumer);
+  return session.run(lock_consumer, consumer).scalar<std::int64_t>();
+}
+
+void number(pg::Session& session, std::int64_t count) {
+  const pg::Rows last = session.run(lock_numbering);
+  if (last.empty()) return;
+  // Starting from the clock, numbers that were rolled back are not given to other changes.
+  session.run(number_changes, std::max(last.scalar<std::int64_t>(), pg::now().time_since_epoch().count()),
+              count);
+}
+
+Datum changes(pg::Call& call) {
+  worker::begin_write("idem_charge_changes()");
+  const std::string_view consumer = call.name(0, "consumer");
+  const std::int64_t limit = std::min(call.positive_count(1, "max_rows"), most_rows);
+  pg::Session session;
+  const pg::PinnedSettings index_order(
+      {{"enable_sort", "off"}, {"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}});
+  const std::int64_t cursor = lock_cursor(session, consumer);
+  number(session, limit);
+  return call.rows(session.run(read_changes, cursor, limit));
+}
+
+Datum acknowledge(pg::Call& call) {
+  worker::begin_write("idem_charge_changes_ack()");
+  const std::string_view consumer = call.name(0, "consumer");
+  const auto change_id = call.required<std::int64_t>(1, "change_id");
+  if (!pg::Session().run(acknowledge_change, consumer, change_id).empty()) return pg::Call::nothing();
+  throw Error(sqlstate::no_such_thing,
+              concat("consumer \"", consumer, "\" has been given no change ", change_id),
+              "Acknowledge in the transaction that called idem_charge_changes, or after committing it.");
+}
+
+}  // namespace
+}  // namespace idem::charges
+
+IDEM_FUNCTION(idem_charge_changes, idem::charges::changes)
+IDEM_FUNCTION(idem_charge_changes_ack, idem::charges::acknowledge)

@@ -1,0 +1,83 @@
+// idem_charge_create and idem_charge_transition.
+#include "charges/arguments.h"
+#include "worker/launcher.h"
+
+namespace idem::charges {
+namespace {
+
+constexpr std::size_t most_acquirers = 100;
+
+std::optional<pg::TextArray> acquirers_of(const pg::Call& call, int index) {
+  const auto array = call.optional<pg::TextArray>(index);
+  if (!array) return {};
+  const auto names = pg::text_elements(*array);
+  if (names.empty() || names.size() > most_acquirers) {
+    throw Error(sqlstate::invalid_value,
+                concat("acquirers must name 1 to ", most_acquirers, ", or be NULL for any"));
+  }
+  for (const pg::NullableText& name : names) {
+    if (!name) throw pg::null_argument("a name in acquirers");
+    pg::require_name(*name, "a name in acquirers");
+  }
+  return array;
+}
+
+Datum create(pg::Call& call) {
+  worker::begin_write("idem_charge_create()");
+  const ChargeId id = charge_id_of(call);
+  const NewCharge wanted{
+      .terms = {checked_amount(call.required<Money>(2, "amount")), call.required<bool>(4, "auto_capture")},
+      .currency = currency_of(call.required<std::string_view>(3, "currency")).code,
+      .card_brand = call.optional_name(5, "card_brand"),
+      .country = call.optional_name(6, "country"),
+      .acquirers = acquirers_of(call, 7),
+      .downstream_key = call.optional<Uuid>(8),
+      .trace_id = call.trace_id(9),
+      .metadata = pg::limited_json(call, 10, "metadata")};
+  using namespace std::string_view_literals;
+  ChargeStore charges;
+  if (charges.insert(id, wanted)) return call.row("created"sv, ChargeState::created);
+
+  StoredCharge charge = charges.lock_or_reserve(id);
+  if (!charge.terms) return call.row("created"sv, charges.fill_in(charge, wanted).totals.state);
+  const bool same = charge.terms == wanted.terms && charge.currency == wanted.currency;
+  return call.row(same ? "duplicate"sv : "mismatch"sv, Ledger(charge.terms, charge.entries).totals.state);
+}
+
+Request request_of(const pg::Call& call) {
+  const auto event =
+      call.choice<Event>(2, "event", [](Event other) { return role_of(other) != Role::internal; });
+  if (!event) throw pg::null_argument("event");
+  const Request request{.entry = {.event = *event,
+                                  .ref = call.optional_name(3, "ref").value_or(""),
+                                  .acquirer = optional_label(call, 8, "acquirer").value_or(""),
+                                  .acquirer_ref = optional_label(call, 9, "acquirer_ref").value_or(""),
+                                  .amount = call.optional<Money>(4),
+                                  .final = call.required<bool>(7, "final")},
+                        .expected_state = call.choice<ChargeState>(5, "expected_state"),
+                        .expected_version = call.optional<std::int64_t>(6)};
+  check_request(request.entry);
+  return request;
+}
+
+Datum transition(pg::Call& call) {
+  worker::begin_write("idem_charge_transition()");
+  const ChargeId id = charge_id_of(call);
+  const Request request = request_of(call);
+  const EntryNotes notes = notes_of(call, 10);
+
+  ChargeStore charges;
+  StoredCharge charge =
+      is_fact(request.entry.event) ? charges.lock_or_reserve(id) : charges.lock(id).value_or(StoredCharge{});
+  const Decision decision = charges.submit(charge, request, notes);
+  const Totals& totals = decision.totals;
+  return call.row(decision.outcome, pg::null_if_empty(decision.reason), charge.state(totals),
+                  totals.authorized, totals.captured, totals.refunded, totals.refund_pending,
+                  decision.version);
+}
+
+}  // namespace
+}  // namespace idem::charges
+
+IDEM_FUNCTION(idem_charge_create, idem::charges::create)
+IDEM_FUNCTION(idem_charge_transition, idem::charges::transition)
