@@ -63,4 +63,19 @@ show "first time, asked again?" false "$(sql -c "$once")"
 sleep 2.1
 show "first time, after its 2 seconds?" true "$(sql -c "$once")"
 
+step "6. A charge of 49.99 goes from hold to refund."
+sql -c "SELECT idem_charge_create('shop', 'order-3', 4999, 'USD')" >/dev/null
+# event LABEL EXPECTED EVENT REF [AMOUNT]
+event() {
+  show "$1" "$2" "$(sql -c "SELECT outcome, state FROM idem_charge_transition('shop', 'order-3', '$3', '$4', ${5:-NULL})")"
+}
+event "we ask for a hold:" "applied authorization_pending" authorize hold
+event "the acquirer approves:" "applied authorized" authorized hold
+event "we ship, and capture:" "applied capture_pending" capture shipment
+event "the acquirer confirms:" "applied captured" captured shipment
+event "its webhook says so again:" "duplicate captured" captured shipment
+event "an agent refunds 30.00:" "applied refund_pending" refund return-1 3000
+event "another agent refunds 30.00 too:" "rejected refund_pending" refund return-2 3000
+event "the acquirer confirms the first:" "applied partially_refunded" refunded return-1
+
 step "All as expected. The throwaway server is now removed."
