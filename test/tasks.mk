@@ -3,13 +3,13 @@
 SUBMAKE := $(MAKE) --no-print-directory -j$(JOBS)
 PACKAGES := test/support/packages.sh
 SANDBOX := test/support/sandbox.sh
-CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
-SCRIPTS = $(shell git ls-files --cached --others --exclude-standard '*.sh' .ci/run)
+NODE_PACKAGES := [ test/node_modules -nt test/package-lock.json ] || npm ci --silent --prefix test
+files = $(shell git ls-files --cached --others --exclude-standard $(1))
+CXX_FILES = $(call files,'*.cpp' '*.h')
 
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,TARGETS)
 configure = cmake -S . -B $(BUILD)/$(1) -DWERROR=$(if $(WERROR),ON,OFF) $(2) >/dev/null
 build = $(SUBMAKE) -s -C $(BUILD)/$(1) $(2)
-npm_install = [ $(1)/node_modules -nt $(1)/package-lock.json ] || npm ci --silent --prefix $(1)
 
 .PHONY: $(TASKS)
 .NOTPARALLEL:
@@ -30,17 +30,19 @@ test:
 
 # PARTS picks some of the parts that docs/performance.md lists.
 bench:
-	@$(PACKAGES) build server test bench
+	@$(PACKAGES) build server test bench node
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
 	@$(call build,cmake,bench)
-	@$(call npm_install,test/bench/peers)
+	@$(NODE_PACKAGES)
 	@$(SANDBOX) $(BUILD)/cmake/bench $(PARTS)
 
 lint:
-	@$(PACKAGES) build test lint
+	@$(PACKAGES) build test lint node
+	@$(NODE_PACKAGES)
 	clang-format --dry-run --Werror $(CXX_FILES)
-	shellcheck $(SCRIPTS)
+	shellcheck $(call files,'*.sh' .ci/run)
+	test/node_modules/.bin/eslint --config test/eslint.config.js $(call files,'*.js' '*.mjs' '*.cjs')
 	@$(SUBMAKE) -s tidy
 	@$(call configure,cmake)
 	printf '%s\n' $(filter test/%.cpp,$(CXX_FILES)) | xargs -P$(JOBS) -n1 clang-tidy --quiet -p $(BUILD)/cmake

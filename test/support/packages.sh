@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that the named groups need and that are missing, and says which.
-# Usage: packages.sh GROUP...    Groups: build, server, test, bench, lint.
+# Usage: packages.sh GROUP...    Groups: build, server, test, bench, node, lint.
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -45,7 +45,8 @@ packages_of() {
     build) echo g++ make libssl-dev libsimdjson-dev "$(if_debian_server "postgresql-server-dev-$major")" ;;
     server) if_debian_server "postgresql-$major" ;;
     test) echo cmake libboost-test-dev libpq-dev "$(if_debian_server "postgresql-$major-cron")" ;;
-    bench) echo redis-server "$(command -v npm >/dev/null || echo npm)" ;;
+    bench) echo redis-server ;;
+    node) command -v npm >/dev/null || echo npm ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     *) echo "unknown package group: $1" >&2 && return 1 ;;
   esac
