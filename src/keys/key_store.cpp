@@ -31,7 +31,11 @@ KeyStore::KeyStore(Use use)
     : table_(use == Use::write ? RowExclusiveLock : AccessShareLock),
       fast_(table_.shape().as_installed && pg::settings().fast_path) {}
 
+// A write goes to the latest version, so an old snapshot can go on showing an earlier one in its place.
 StoredKey KeyStore::read(const KeyId& id) {
+  if (IsolationUsesXactSnapshot() && table_.has_own_change(id)) {
+    if (const std::optional<Sighting> seen = look(id)) return stored_key(seen->version, Rival::none);
+  }
   return stored_key(on_path([&](auto& path) { return path.read(id); }), Rival::none);
 }
 

@@ -12,6 +12,18 @@ bool is_postponed_sweep(const KeyRow& before, const KeyRow& after) {
          before.get<Time>(column::sweep_at) < after.get<Time>(column::sweep_at);
 }
 
+// Call guarded. True if this transaction made, replaced or deleted the version that a scan has just found.
+bool is_own_change(TupleTableSlot* slot) {
+  const auto* found = reinterpret_cast<BufferHeapTupleTableSlot*>(slot);
+  HeapTupleHeader header = found->base.tuple->t_data;
+  LockBuffer(found->buffer, BUFFER_LOCK_SHARE);
+  const bool own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) ||
+                   (!HeapTupleHeaderIsOnlyLocked(header) &&
+                    TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header)));
+  LockBuffer(found->buffer, BUFFER_LOCK_UNLOCK);
+  return own;
+}
+
 }  // namespace
 
 KeyTable::KeyTable(LOCKMODE lock) {
@@ -112,6 +124,15 @@ std::optional<KeyVersion> KeyTable::read(const KeyId& id) {
     PopActiveSnapshot();
   });
   return found;
+}
+
+bool KeyTable::has_own_change(const KeyId& id) {
+  bool own = false;
+  pg::guarded([&] {
+    if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
+    each_version(id, SnapshotAny, [&] { own = own || is_own_change(slot_); });
+  });
+  return own;
 }
 
 bool KeyTable::in_transaction_snapshot(const KeyVersion& version) {

@@ -41,6 +41,9 @@ class KeyTable : pg::Scoped {
   // Never waits, and takes no predicate lock. Nothing if a rival committed meanwhile: look again.
   std::optional<Sighting> probe(const KeyId& id);
 
+  // True if this transaction has written or deleted the key.
+  bool has_own_change(const KeyId& id);
+
   // False for a version that was committed after a REPEATABLE READ or SERIALIZABLE transaction's snapshot.
   bool in_transaction_snapshot(const KeyVersion& version);
 
