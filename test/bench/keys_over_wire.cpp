@@ -35,13 +35,15 @@ Operation claim_then_complete(const Statements& statements, bool prepared) {
   };
 }
 
-// Each client keeps `depth` claims open, and completes the oldest.
+// Each client keeps `depth` claims open, and completes the oldest. Its first operation, which is not timed,
+// opens them.
 Operation with_claims_in_flight(const Functions& functions, std::size_t depth) {
   return [statements = statements_of(functions), depth](Client& client) {
-    auto& open = client.unfinished;
-    const std::string key = client.new_key();
-    open.emplace_back(key, run(client, true, statements.claim, {"shop", key, request}).text("token"));
-    if (open.size() <= depth) return;
+    auto& open = client.open_claims;
+    while (open.size() <= depth) {
+      const std::string key = client.new_key();
+      open.emplace_back(key, run(client, true, statements.claim, {"shop", key, request}).text("token"));
+    }
     run(client, true, statements.complete, {"shop", open.front().first, open.front().second, response});
     open.pop_front();
   };

@@ -44,7 +44,7 @@ void expect(const std::string& actual, const std::string& expected);
 struct Client {
   Connection connection;
   std::mt19937_64 random{std::random_device{}()};
-  std::deque<std::pair<std::string, std::string>> unfinished{};  // for an operation to carry over
+  std::deque<std::pair<std::string, std::string>> open_claims{};  // keys and their tokens
 
   // 36 random characters, like a UUID.
   std::string new_key();
