@@ -93,6 +93,33 @@ BOOST_AUTO_TEST_CASE(a_trigger_sees_every_write) {
   BOOST_TEST(observer.value("TABLE audit") == "INSERT\nUPDATE\nDELETE");
 }
 
+BOOST_AUTO_TEST_CASE(a_rule_is_applied) {
+  after(audit +
+        "CREATE RULE audit AS ON DELETE TO idempotency.keys DO ALSO INSERT INTO audit VALUES (old.key)");
+  first.run("SELECT idem_forget('s', 'before')");
+  BOOST_TEST(observer.value("TABLE audit") == "before");
+}
+
+// Row security binds the function's owner, unless that is a superuser.
+BOOST_AUTO_TEST_CASE(a_policy_hides_its_rows) {
+  after(R"(ALTER FUNCTION idem_lookup OWNER TO pg_read_all_data;
+           ALTER TABLE idempotency.keys ENABLE ROW LEVEL SECURITY;
+           CREATE POLICY hide ON idempotency.keys USING (key <> 'before'))");
+  use_key_once("k");
+  BOOST_TEST(first.value("SELECT key FROM unnest('{before, k}'::text[]) key, idem_lookup('s', key)") == "k");
+}
+
+BOOST_AUTO_TEST_CASE(an_index_never_runs_code_through_the_callers_search_path) {
+  observer.run(R"(CREATE FUNCTION pinned(key text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+    BEGIN ASSERT current_setting('search_path') NOT LIKE 'callers%'; RETURN true; END$$)");
+  first.run("SET search_path = callers, public");
+  for (const std::string definition : {"(pinned(key))", "(key) WHERE pinned(key)"}) {
+    observer.run("CREATE INDEX added ON idempotency.keys " + definition);
+    BOOST_TEST(first.state_of("SELECT idem_once('s', $1)", {definition}) == "00000");
+    observer.run("DROP INDEX idempotency.added");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_check_constraint_is_enforced) {
   after("ALTER TABLE idempotency.keys ADD CHECK (key <> 'bad')");
   BOOST_TEST(first.state_of("SELECT idem_once('s', 'bad')") == "23514");
