@@ -87,9 +87,11 @@ std::int64_t Call::positive_count(int index, std::string_view what) const {
 std::optional<Duration> Call::interval(int index) const {
   if (argument(index).isnull) return {};
   const Interval& value = *DatumGetIntervalP(argument(index).value);
-  const int128 days = int128{value.month} * DAYS_PER_MONTH + value.day;
-  const int128 microseconds = days * USECS_PER_DAY + value.time;
-  return Duration{static_cast<std::int64_t>(std::clamp<int128>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
+  using Wide =
+      __int128_t;  // the server's int128 is under-aligned, so std::clamp can't take a reference to it
+  const Wide days = Wide{value.month} * DAYS_PER_MONTH + value.day;
+  const Wide microseconds = days * USECS_PER_DAY + value.time;
+  return Duration{static_cast<std::int64_t>(std::clamp<Wide>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
 }
 
 Duration Call::positive_duration(int index, std::string_view what, Duration fallback) const {

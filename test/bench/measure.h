@@ -62,7 +62,7 @@ Load run_load(const std::string& options, int clients, const Operation& operatio
               std::function<bool()> go_on = {});
 
 inline Contender throughput(const std::string& name, const std::string& options, int clients,
-                            Operation operation) {
+                            const Operation& operation) {
   return {name, [=] { return run_load(options, clients, operation).per_second; }};
 }
 

@@ -16,6 +16,12 @@ std::string unique_name(const std::string& prefix) {
   return prefix + std::to_string(getpid()) + "_" + std::to_string(++count);
 }
 
+std::string sandbox_folder() {
+  const char* folder = std::getenv("IDEM_SANDBOX");
+  if (folder == nullptr) throw std::runtime_error("run this inside test/support/sandbox.sh");
+  return folder;
+}
+
 std::string quoted(const std::string& word) {
   std::string result = "'";
   for (const char letter : word) result += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
@@ -62,9 +68,7 @@ Cluster::~Cluster() {
 
 void Cluster::control(const std::string& action) const { cluster_script(action, name_); }
 
-std::string Cluster::socket_folder() const {
-  return std::string(std::getenv("IDEM_SANDBOX")) + "/clusters/" + name_;
-}
+std::string Cluster::socket_folder() const { return sandbox_folder() + "/clusters/" + name_; }
 
 std::string Cluster::options(const std::string& database) const {
   return "host=" + socket_folder() + " dbname=" + database;
@@ -75,8 +79,7 @@ std::string Cluster::log() const { return shell("cat " + socket_folder() + "/log
 Database::Database(std::string server_options, const std::string& create_options)
     : server_options_(std::move(server_options)), name_(unique_name("d")) {
   // Without the sandbox, libpq's defaults would reach the user's own server.
-  if (std::getenv("IDEM_SANDBOX") == nullptr)
-    throw std::runtime_error("run this inside test/support/sandbox.sh");
+  sandbox_folder();
   Connection(server_options_).run("CREATE DATABASE " + name_ + " " + create_options);
   connect().run("CREATE EXTENSION idempotency");
 }

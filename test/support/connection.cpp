@@ -49,6 +49,7 @@ Connection::Connection(const std::string& options) : connection_(PQconnectdb(opt
       handle(), [](void*, const char*) {}, nullptr);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the session
 void Connection::send(const std::string& sql, const Parameters& parameters) {
   const int sent = parameters.empty()
                        ? PQsendQuery(handle(), sql.c_str())
@@ -58,6 +59,7 @@ void Connection::send(const std::string& sql, const Parameters& parameters) {
 }
 
 // The last result, or the first error. Every result is read, so that the connection stays usable.
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the session
 Result Connection::receive() {
   PGresult* kept = nullptr;
   while (PGresult* next = PQgetResult(handle())) {
