@@ -134,6 +134,19 @@ BOOST_AUTO_TEST_CASE(a_claim_waits_for_housekeeping_but_not_for_an_owner) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(every_other_write_waits_for_a_rival) {
+  Key key;
+  key.claim();
+  key.view.rival = Rival::owner;
+  const Owner owner = Key::owner(1);
+  for (const KeyDecision& decision :
+       {decide_complete(key.view, owner), decide_release(key.view, owner, false),
+        decide_release(key.view, owner, true), decide_extend(key.view, owner, 1s),
+        decide_checkpoint(key.view, owner), decide_forget(key.view)}) {
+    BOOST_TEST((decision.action == KeyAction::await_rival));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_prompt_completion_leaves_the_sweep_time_alone) {
   const Time sweep_at = try_claim().record.sweep_at;
   view.now += 3s;
