@@ -75,7 +75,8 @@ BOOST_AUTO_TEST_CASE(a_change_deep_in_a_large_value_counts) {
     RandomJson random(seed);
     const std::string before = R"({"a":{"b":[)" + random.spell(random.value(3, 10)) + R"(],"amount":)";
     const std::string after = R"(,"c":)" + random.spell(random.value(3, 10)) + "}}";
-    BOOST_TEST_REQUIRE(print(before + "100" + after) != print(before + "101" + after), "seed " << seed);
+    BOOST_TEST_REQUIRE(print(concat(before, 100, after)) != print(concat(before, 101, after)),
+                       "seed " << seed);
   }
 }
 
