@@ -17,7 +17,8 @@ void raise_synchronous_commit() {
 
 // The caller, or the end of a function with its own SET clause, may have turned it off again.
 void at_transaction_end(XactEvent event, void* /*unused*/) {
-  if (durable_commit_wanted && event == XACT_EVENT_PRE_COMMIT) raise_synchronous_commit();
+  const bool finishing = event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+  if (durable_commit_wanted && finishing) raise_synchronous_commit();
   if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) {
     durable_commit_wanted = false;
   }

@@ -11,7 +11,7 @@ CREATE TABLE hand_keys (
   scope text NOT NULL,
   key text COLLATE "C" NOT NULL,
   fingerprint bytea,
-  response text,
+  response text COMPRESSION lz4,
   PRIMARY KEY (scope, key)
 );
 CREATE INDEX ON hand_keys (expires_at);
@@ -53,10 +53,9 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION hand_lookup(p_scope text, p_key text) RETURNS SETOF hand_keys LANGUAGE plpgsql ROWS 1 AS $$
-BEGIN
-  RETURN QUERY SELECT * FROM hand_keys WHERE scope = p_scope AND key = p_key AND expires_at > now();
-END
+-- The planner inlines this one.
+CREATE FUNCTION hand_lookup(p_scope text, p_key text) RETURNS SETOF hand_keys LANGUAGE sql STABLE AS $$
+  SELECT * FROM hand_keys WHERE scope = p_scope AND key = p_key AND expires_at > now()
 $$;
 
 -- A queue consumer needs no more than this.

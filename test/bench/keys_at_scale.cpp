@@ -78,6 +78,9 @@ void footprint(const support::Cluster& server) {
   constexpr long count = 100000;
   const Arena arena(server);
   Connection connection = arena.connect();
+  connection.run(
+      "ALTER TABLE idempotency.keys SET (autovacuum_enabled = off); ALTER TABLE hand_keys SET "
+      "(autovacuum_enabled = off)");
   std::vector<Contender> disk;
   std::vector<Contender> wal;
   for (const Functions& functions : {ours, plpgsql}) {
@@ -123,6 +126,7 @@ void churn(const support::Cluster& server) {
         std::this_thread::sleep_until(next);
         for (int key = 0; key < 10; ++key) operation(client);
       }
+      if (Clock::now() > start + 63s) throw std::runtime_error("the churn fell behind its rate");
     });
     std::array<Connection, 2> connections{arenas[0].connect(), arenas[1].connect()};
     std::printf("  %6d %12.0f %36.0f\n", minute, size_of(connections[0], ours) / 1e6,

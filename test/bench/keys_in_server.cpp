@@ -31,7 +31,7 @@ void compare_calls(Connection& connection, const std::string& title, const std::
   };
   compare(title, microseconds,
           {contender(ours.name, ours, "on"), contender("idempotency, general path", ours, "off"),
-           contender(plpgsql.name, plpgsql, "on")});
+           contender(call.starts_with("@lookup") ? "an inlined SQL function" : plpgsql.name, plpgsql, "on")});
 }
 
 void make_inputs(Connection& connection, int count, const std::string& key, const std::string& body) {
@@ -84,7 +84,7 @@ void payloads(const support::Cluster& server) {
   }
 }
 
-// Replays of one key, so that little but the fingerprint is timed.
+// Repeated claims of one key, so that little but the fingerprint is timed.
 Contender fingerprinting(Connection& connection, const std::string& name, const std::string& type,
                          const std::string& body) {
   static int count = 0;
@@ -127,7 +127,7 @@ void fingerprints(const support::Cluster& server) {
            fingerprinting(connection, "10 MB under 990 levels of objects", "text", opening + deep),
            fingerprinting(connection, "one object of 40,000 shuffled members, 1 MB", "text", wide(40000)),
            fingerprinting(connection, "one object of 400,000 shuffled members, 10 MB", "text", wide(400000)),
-           fingerprinting(connection, "not JSON, 10 MB", "text", "x" + large)});
+           fingerprinting(connection, "not JSON from its first byte, 10 MB", "text", "x" + large)});
 }
 
 const Part calls_part("calls", single_calls);

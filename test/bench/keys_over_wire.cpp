@@ -69,7 +69,10 @@ Operation bare_commits(int count, bool prepared) {
 void wire(const support::Cluster& server) {
   const Arena arena(server);
   const auto at_16 = [&](const std::string& name, const Operation& operation) {
-    return throughput(name, arena.options(), 16, operation);
+    return Contender{name, [&arena, operation] {
+                       arena.connect().run("TRUNCATE idempotency.keys, hand_keys, orders, bare");
+                       return run_load(arena.options(), 16, operation).per_second;
+                     }};
   };
   compare("one guarded write, one commit, 16 clients", per_second,
           {at_16(ours.name, guarded_write(ours)), at_16(plpgsql.name, guarded_write(plpgsql)),

@@ -83,6 +83,6 @@ async function rateOf(flow, milliseconds) {
 }
 
 const flow = await flows[flowName]();
-await rateOf(flow, 1000); // warms up the pools and the compiler
+await rateOf(flow, 2000); // warms up the pools and the compiler
 console.log("rate", await rateOf(flow, 1500));
 process.exit(0);
