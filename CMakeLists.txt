@@ -38,5 +38,6 @@ target_include_directories(support SYSTEM PUBLIC ${LIBPQ_INCLUDE})
 target_compile_definitions(support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_folder(executable unit_tests test/unit core Boost::unit_test_framework)
+target_compile_definitions(unit_tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 add_folder(executable system_tests test/system support Boost::unit_test_framework)
 add_folder(executable bench test/bench support)

@@ -1,0 +1,147 @@
+#include <boost/test/unit_test.hpp>
+#include <random>
+
+#include "money_model.h"
+#include "test_charge.h"
+
+namespace {
+
+using namespace charge_test;
+
+struct Dice : std::mt19937 {
+  using std::mt19937::mt19937;
+  int below(std::size_t limit) { return static_cast<int>((*this)() % limit); }
+  std::string pick(std::initializer_list<const char*> texts) { return texts.begin()[below(texts.size())]; }
+};
+
+void give_command(Dice& dice, TestCharge& charge, MoneyModel& model, const std::string& ref) {
+  const MoneyModel::Operation command{dice.pick({"capture", "refund"}), 1 + dice.below(50),
+                                      dice.below(5) == 0};
+  const bool fits = command.amount <= (command.kind == "capture" ? model.capturable() : model.refundable());
+  const std::string step =
+      concat(command.kind, " ", ref, " ", command.amount, command.final ? "" : " partial");
+  BOOST_REQUIRE_EQUAL(charge.send(step), fits ? "applied" : "rejected");
+  if (fits) model.operations[ref] = command;
+}
+
+void report_fact(Dice& dice, TestCharge& charge, MoneyModel& model) {
+  auto& [ref, operation] = *std::next(model.operations.begin(), dice.below(model.operations.size()));
+  const bool is_capture = operation.kind == "capture";
+  // The model doesn't cover a capture that is overruled after its money was refunded.
+  const bool fails =
+      dice.below(4) == 0 && !(is_capture && operation.done() && model.refundable() < operation.amount);
+  (fails ? operation.failed : operation.succeeded) = true;
+  charge.send(concat(operation.kind,
+                     fails        ? "_failed "
+                     : is_capture ? "d "
+                                  : "ed ",
+                     ref, dice.below(2) ? " #" + ref : ""));
+}
+
+std::string wild_step(Dice& dice, bool facts_only) {
+  auto event = Event::created;
+  while (!is_fact(event) && (facts_only || event == Event::created))
+    event = static_cast<Event>(dice.below(static_cast<std::size_t>(Event::created)));
+  if (dice.below(4) == 0) event = dice.below(2) ? Event::authorized : Event::captured;
+  const std::string amount = dice.pick({"", "", "", " 30", " 60", " 100", " 150"});
+  if (!is_fact(event)) {
+    return concat(name_of(event), " ", name_of(event).substr(0, 1), dice.pick({"", "2"}),
+                  event == Event::refund && amount.empty() ? " 10" : amount, dice.pick({"", " partial"}));
+  }
+  const std::string ref = concat(" ", name_of(family_of(event)).substr(0, 1), dice.pick({"", "", "2"}));
+  const std::string theirs = dice.pick({" #1", " #2"});
+  const int naming = dice.below(3);
+  return concat(name_of(event), naming == 0 ? "" : ref, naming == 1 ? "" : theirs, amount,
+                dice.pick({"", "", " @x", " @y"}), dice.pick({"", "", " partial"}));
+}
+
+// Returns whether the review was closed with a verdict.
+bool resolve_wildly(Dice& dice, TestCharge& charge) {
+  const Ledger ledger = charge.ledger();
+  const std::vector<Review> reviews = reviews_of(ledger);
+  if (reviews.empty()) return false;
+  const Review& review = reviews[dice.below(reviews.size())];
+  const auto verdict = review.kind == ReviewKind::surplus_approval
+                           ? Event::voided
+                           : event_of(review.operation->family, static_cast<Role>(2 + dice.below(5)));
+  try {
+    charge.submit({resolution_of(charge, review.id, verdict)});
+  } catch (const Error& error) {
+    BOOST_REQUIRE_EQUAL(error.state().code, sqlstate::invalid_value.code);
+    return false;
+  }
+  return verdict.has_value();
+}
+
+void check_limits(const TestCharge& charge, bool overruled, const std::string& script) {
+  const Ledger ledger = charge.ledger();
+  const Totals& totals = ledger.totals;
+  for (const Operation& operation : ledger.operations) BOOST_REQUIRE(!ledger.status_of(operation).empty());
+  BOOST_REQUIRE_MESSAGE(totals.settled <= totals.captured, script);
+  BOOST_REQUIRE_MESSAGE(overruled || (totals.authorized <= 100 && totals.captured <= totals.authorized &&
+                                      totals.refunded <= totals.captured),
+                        script);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(charge_properties)
+
+BOOST_AUTO_TEST_CASE(amounts_agree_with_the_model) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    BOOST_TEST_INFO_SCOPE("seed " << seed);
+    Dice dice(seed);
+    TestCharge charge(held);
+    MoneyModel model{.authorized = 100};
+    for (int step = 0; step < 40; ++step) {
+      if (model.operations.empty() || dice.below(2))
+        give_command(dice, charge, model, concat("op", step));
+      else
+        report_fact(dice, charge, model);
+      const Ledger ledger = charge.ledger();
+      BOOST_REQUIRE_EQUAL(ledger.totals.captured, model.captured());
+      BOOST_REQUIRE_EQUAL(ledger.totals.refunded, model.refunded());
+      BOOST_REQUIRE_EQUAL(ledger.totals.refund_pending, model.refund_pending());
+      BOOST_REQUIRE_EQUAL(ledger.capturable(), model.capturable());
+      BOOST_REQUIRE_EQUAL(ledger.refundable(), model.refundable());
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(wild_events_and_resolutions_keep_the_limits) {
+  for (unsigned seed = 0; seed < 2000; ++seed) {
+    Dice dice(seed);
+    std::string script = dice.pick({"", "", "auto;", "absent;"});
+    TestCharge charge(script);
+    bool overruled = false;
+    for (int count = 0; count < 20; ++count) {
+      const std::string step = !charge.terms && count == 6 ? "created" : wild_step(dice, false);
+      script += step + "; ";
+      BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << script);
+      BOOST_REQUIRE_NO_THROW(charge.send(step));
+      if (seed % 2 == 0 && dice.below(3) == 0) overruled = resolve_wildly(dice, charge) || overruled;
+      check_limits(charge, overruled, script);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_order_of_wild_facts_does_not_matter) {
+  for (unsigned seed = 0; seed < 4000; ++seed) {
+    Dice dice(seed);
+    std::string start =
+        dice.pick({"", "", "auto;"}) + dice.pick({"", "authorize a;", "authorize a; void v;"});
+    for (int count = dice.below(6); count > 0; --count) start += wild_step(dice, false) + ";";
+    std::vector<std::string> facts(2 + dice.below(4));
+    for (std::string& fact : facts) fact = wild_step(dice, true) + ";";
+    std::string first, second;
+    for (const std::string& fact : facts) first += fact;
+    std::ranges::shuffle(facts, dice);
+    for (const std::string& fact : facts) second += fact;
+    const std::string one = TestCharge(start + first).summary();
+    const std::string other = TestCharge(start + second + first).summary();
+    BOOST_TEST(one == other,
+               start << " | " << first << " gave " << one << " | " << second << " gave " << other);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
