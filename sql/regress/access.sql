@@ -1,10 +1,10 @@
 -- Access levels.
 \i sql/helpers.psql
+\i sql/access_helpers.psql
 CREATE ROLE regress_app;
 CREATE ROLE regress_support;
 CREATE ROLE regress_admin;
 CREATE ROLE "regress Other";
-CREATE TABLE test.actions (place serial, action text, statement text);
 INSERT INTO test.actions (action, statement) VALUES
   ('claim', $$SELECT idem_extend('s', 'k', token), idem_checkpoint('s', 'k', token, '1'), idem_release('s', 'k', token),
                      idem_complete('s', 'k', token) FROM idem_claim('s', 'k', '', '1 microsecond')$$),
@@ -15,24 +15,6 @@ INSERT INTO test.actions (action, statement) VALUES
   ('expire', 'SELECT idem_expire()'), ('maintain', 'CALL idem_maintain()'), ('read_table', 'TABLE idempotency.keys'),
   ('write_table', 'DELETE FROM idempotency.keys'), ('write_view', 'DELETE FROM idempotency.stuck_keys'),
   ('grant', $$SELECT idem_grant('regress_app', 'admin')$$), ('revoke', $$SELECT idem_revoke('regress_app')$$);
-
--- The actions that a role is not refused. One that fails for another reason shows its error.
-CREATE FUNCTION test.allowed(role regrole) RETURNS text[] LANGUAGE plpgsql AS $$
-DECLARE
-  entry record;
-  result text;
-  allowed text[] := '{}';
-BEGIN
-  FOR entry IN SELECT * FROM test.actions ORDER BY place LOOP
-    EXECUTE format('SET ROLE %s', role);
-    result := test.try(entry.statement);
-    RESET ROLE;
-    CONTINUE WHEN result LIKE '42501%';
-    allowed := allowed || CASE result WHEN 'ok' THEN entry.action ELSE result END;
-  END LOOP;
-  RETURN allowed;
-END
-$$;
 
 SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');
 SELECT role, test.allowed(role) FROM unnest('{regress_app, regress_support, regress_admin, "\"regress Other\""}'::regrole[]) role;
