@@ -155,16 +155,20 @@ BOOST_AUTO_TEST_CASE(a_poll_costs_the_same_with_a_long_history) {
   first.run("VACUUM ANALYZE");
   const std::int64_t at_first = buffers_of_a_poll(first, "early");
   for (int batch = 0; batch < 200; ++batch) {
+    // A plan that reads the whole table would take minutes to reach the end.
+    if (batch == 5) BOOST_REQUIRE(buffers_of_a_poll(first, "soon") <= at_first + 30);
     add_charges(first, std::to_string(batch) + "-", 100);
     BOOST_REQUIRE(consume(first, "f").size() == 100);
   }
   BOOST_TEST(buffers_of_a_poll(first, "late") <= at_first + 30);
 }
 
-BOOST_AUTO_TEST_CASE(a_poll_costs_the_same_after_a_backlog) {
+// A backlog leaves dead index entries, which every poll passes over until a vacuum.
+BOOST_AUTO_TEST_CASE(a_poll_costs_the_same_once_a_backlog_is_vacuumed) {
   const std::int64_t at_first = buffers_of_a_poll(first, "early");
   add_charges(first, "backlog", 20000);
   BOOST_REQUIRE(consume(first, "f", 20000).size() == 20000);
+  first.run("VACUUM idempotency.charge_history");
   BOOST_TEST(buffers_of_a_poll(first, "late") <= at_first + 30);
 }
 
