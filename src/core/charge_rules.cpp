@@ -142,7 +142,7 @@ bool is_overtaken(const Ledger& ledger, const Operation& operation, Event fact) 
     case Event::hold_expired:
     case Event::voided:
       return hold_is_spent ||
-             ledger.totals.state != (fact == Event::voided ? ChargeState::voided : ChargeState::hold_expired);
+             ledger.holds.ending != (fact == Event::voided ? ChargeState::voided : ChargeState::hold_expired);
     default:
       return false;
   }

@@ -1,5 +1,6 @@
 #include "core/holds.h"
 
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -46,6 +47,7 @@ class HoldFinder {
       if (operation.family == Family::authorization && operation.standing == Standing::counted)
         add_holds(operation);
     }
+    index_holds();
     for (Operation& operation : operations_) {
       if (operation.family == Family::void_ && operation.standing == Standing::counted) apply_void(operation);
     }
@@ -88,15 +90,24 @@ class HoldFinder {
     }
   }
 
-  // The hold that a command was given for. If there was none yet, the first of that authorization.
-  Hold* target_of(const Entry& command) {
-    Hold* target = nullptr;
-    for (Hold& hold : holds_.all) {
-      if (hold.approval->number == command.parent) return &hold;
-      const bool earlier = target == nullptr || hold.approval->number < target->approval->number;
-      if (earlier && hold.operation->contains(command.parent.value_or(0))) target = &hold;
+  void index_holds() {
+    for (auto first = holds_.all.begin(); first != holds_.all.end();) {
+      const auto last = std::find_if(first, holds_.all.end(),
+                                     [&](const Hold& hold) { return hold.operation != first->operation; });
+      for (const Entry* entry : first->operation->entries) holds_of_entry_[entry->number] = {first, last};
+      first = last;
     }
-    return target;
+  }
+
+  // The hold that a command was given for. If there was none yet, the largest of that authorization at the
+  // acquirer that answered: the first to arrive would make the result depend on the order of facts.
+  Hold* target_of(const Operation& operation) {
+    const auto found = holds_of_entry_.find(operation.command->parent.value_or(0));
+    if (found == holds_of_entry_.end()) return nullptr;
+    return &*std::ranges::max_element(found->second, {}, [&](const Hold& hold) {
+      return std::tuple(hold.approval->number == found->first,
+                        could_be_same(operation.acquirer, hold.acquirer), hold.amount);
+    });
   }
 
   // An outside void ends the authorization that has its reference, or else the oldest that it could mean.
@@ -125,7 +136,7 @@ class HoldFinder {
   void apply_void(Operation& operation) {
     const bool done = operation.has(Role::success);
     if (operation.command == nullptr) return done ? apply_outside_void(operation) : void();
-    Hold* const hold = target_of(*operation.command);
+    Hold* const hold = target_of(operation);
     if (hold == nullptr) return done ? void(cancelled_.insert(operation.command->parent.value())) : void();
     hold->being_reversed = hold->being_reversed || is_reversal(operation);
     hold->voided = hold->voided || (done && (is_reversal(operation) || !terms_.auto_capture));
@@ -150,8 +161,11 @@ class HoldFinder {
     } else if (operation.family == Family::capture || operation.family == Family::refund) {
       const bool moves_money = !operation.has(Role::failure) || operation.has(Role::success);
       money_moved_ = money_moved_ || (moves_money && operation.family == Family::capture);
-      if (moves_money && operation.command != nullptr && in_use_ == nullptr)
-        in_use_ = target_of(*operation.command);
+      // A doubtful capture on an old hold must not turn the hold that paid into a surplus.
+      if (moves_money && operation.command != nullptr && (in_use_ == nullptr || use_is_doubtful_)) {
+        in_use_ = target_of(operation);
+        use_is_doubtful_ = operation.has(Role::failure);
+      }
     }
   }
 
@@ -167,7 +181,7 @@ class HoldFinder {
     const auto preference = [&](const Hold& hold) {
       const int recency = hold.live() ? 0 : command_number(*hold.operation);
       return std::tuple(&hold == in_use_, hold.live(), recency, hold.voided, hold.amount,
-                        -hold.approval->number);
+                        hold.operation->command != nullptr, -hold.approval->number);
     };
     const Hold* own = nullptr;
     for (const Hold& hold : holds_.all) {
@@ -187,7 +201,7 @@ class HoldFinder {
 
   bool still_wanted(const Operation& operation) {
     if (operation.command == nullptr || !operation.unanswered() || is_reversal(operation)) return false;
-    if (const Hold* hold = target_of(*operation.command)) return hold->live();
+    if (const Hold* hold = target_of(operation)) return hold->live();
     return std::ranges::any_of(
         holds_.open, [&](const Operation* open) { return open->contains(*operation.command->parent); });
   }
@@ -195,8 +209,10 @@ class HoldFinder {
   const Terms& terms_;
   std::vector<Operation>& operations_;
   Holds holds_;
+  std::map<EntryNumber, std::span<Hold>> holds_of_entry_;  // all the holds of its authorization
   std::set<EntryNumber> cancelled_;  // entries of authorizations that were voided with no approval
   const Hold* in_use_ = nullptr;
+  bool use_is_doubtful_ = false;
   bool money_moved_ = false;
   EntryNumber latest_command_ = 0;
   EntryNumber ending_command_ = 0;

@@ -24,7 +24,7 @@ Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> 
 
   // The ceilings are the most that a later fact could make room for.
   captures = tally(Family::capture, totals.authorized, holds.own ? totals.authorized : terms.amount);
-  const bool may_capture_more = !holds.own || (has_live_hold() && !captures.has_final);
+  const bool may_capture_more = !holds.own || !captures.has_final;  // A capture can outrun a void or expiry.
   const Money capture_ceiling = may_capture_more ? terms.amount : std::min(terms.amount, captures.taken());
   refunds = tally(Family::refund, captures.done, capture_ceiling);
   count_disputes();

@@ -50,8 +50,10 @@ class Names {
   static Rank rank(const Node* node) { return {node->second.command, node->first}; }
 
   static Node* root(Node* node) {
-    while (node->second.parent != nullptr) node = node->second.parent;
-    return node;
+    Node* top = node;
+    while (top->second.parent != nullptr) top = top->second.parent;
+    while (node != top) node = std::exchange(node->second.parent, top);
+    return top;
   }
 
   static void join(Node* one, Node* other) {
@@ -107,13 +109,17 @@ void read_entry(Operation& operation, const Entry& entry) {
   if (is_fact(entry.event) && (!operation.has(role) || entry.amount)) operation.reviewed = false;
   operation.add(role);
   if (operation.ref.empty()) operation.ref = entry.ref;
-  // A success names the acquirer that matters, after a failover.
-  if (!entry.acquirer.empty() && (operation.acquirer.empty() || role == Role::success))
-    operation.acquirer = entry.acquirer;
-  if (!entry.acquirer_ref.empty() && (operation.acquirer_ref.empty() || role == Role::success)) {
-    operation.acquirer_ref = entry.acquirer_ref;
-  }
   operation.final = operation.command != nullptr ? operation.command->final : operation.final && entry.final;
+}
+
+// A success names the acquirer that matters, after a failover. The order of arrival must not decide.
+std::string_view best_name(const Operation& operation, std::string_view Entry::*name) {
+  const Entry* best = std::ranges::min(operation.entries, {}, [&](const Entry* entry) {
+    return std::tuple((entry->*name).empty(), role_of(entry->event) != Role::success,
+                      entry != operation.command, entry->acquirer_ref.empty(), entry->acquirer.empty(),
+                      entry->acquirer, entry->acquirer_ref);
+  });
+  return best->*name;
 }
 
 void settle_amount(Operation& operation, Money charge_amount) {
@@ -172,6 +178,8 @@ std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::
   std::vector<Operation> operations;
   operations.reserve(grouped.size() + 1);
   for (auto& [rank, operation] : grouped) {
+    operation.acquirer = best_name(operation, &Entry::acquirer);
+    operation.acquirer_ref = best_name(operation, &Entry::acquirer_ref);
     settle_amount(operation, terms ? terms->amount : 0);
     if (!terms) operation.standing = Standing::deferred;
     operations.push_back(std::move(operation));

@@ -9,7 +9,8 @@ bool voids_an_automatic_capture(const Ledger& ledger, const Operation& operation
       !operation.has(Role::success) || is_reversal(operation)) {
     return false;
   }
-  const Operation& approval = *ledger.holds.own.value().operation;
+  if (!ledger.holds.own) return true;  // A person confirmed the capture, and its approval never came.
+  const Operation& approval = *ledger.holds.own->operation;
   if (operation.command != nullptr) return approval.contains(operation.command->parent.value());
   return approval.command == nullptr || approval.command->number < operation.first_entry();
 }
