@@ -13,8 +13,11 @@ namespace {
 
 constexpr std::int64_t most_rows = 100000;
 
-pg::Statement add_consumer{
-    "INSERT INTO idempotency.feed_consumers (consumer) VALUES (''), ($1) ON CONFLICT DO NOTHING"};
+// ON CONFLICT alone would wait for whoever is numbering.
+pg::Statement add_consumer{R"(
+  INSERT INTO idempotency.feed_consumers (consumer)
+  SELECT name FROM (VALUES (''), ($1)) wanted (name)
+  WHERE NOT EXISTS (SELECT FROM idempotency.feed_consumers WHERE consumer = name) ON CONFLICT DO NOTHING)"};
 
 pg::Statement lock_consumer{
     "SELECT acknowledged FROM idempotency.feed_consumers WHERE consumer = $1 FOR UPDATE"};
@@ -25,16 +28,16 @@ pg::Statement lock_numbering{R"(
   WHERE consumer = '' AND EXISTS (SELECT FROM idempotency.charge_history WHERE change_id = 0)
   FOR UPDATE SKIP LOCKED)"};
 
-pg::Statement number_changes{R"(
-  WITH numbered AS (
-    UPDATE idempotency.charge_history h SET change_id = $1 + oldest.place
-    FROM (SELECT scope, charge_id, entry, row_number() OVER (ORDER BY at) AS place
-          FROM (SELECT * FROM idempotency.charge_history WHERE change_id = 0 ORDER BY at LIMIT $2) waiting) oldest
-    WHERE (h.scope, h.charge_id, h.entry) = (oldest.scope, oldest.charge_id, oldest.entry)
-    RETURNING h.change_id
-  )
-  UPDATE idempotency.feed_consumers SET acknowledged = coalesce((SELECT max(change_id) FROM numbered), acknowledged)
-  WHERE consumer = '')"};
+pg::Statement read_unnumbered{
+    "SELECT scope, charge_id, entry FROM idempotency.charge_history WHERE change_id = 0 ORDER BY at LIMIT "
+    "$1"};
+
+// One row at a time. A join that was planned while the table was tiny would read all of it ever after.
+pg::Statement number_change{
+    "UPDATE idempotency.charge_history SET change_id = $4 WHERE scope = $1 AND charge_id = $2 AND entry = "
+    "$3"};
+
+pg::Statement save_last_number{"UPDATE idempotency.feed_consumers SET acknowledged = $1 WHERE consumer = ''"};
 
 pg::Statement read_changes{R"(
   SELECT change_id, scope, charge_id, version, at, event, ref, amount, state, authorized, captured, refunded,
@@ -56,8 +59,15 @@ void number(pg::Session& session, std::int64_t count) {
   const pg::Rows last = session.run(lock_numbering);
   if (last.empty()) return;
   // Starting from the clock, numbers that were rolled back are not given to other changes.
-  session.run(number_changes, std::max(last.scalar<std::int64_t>(), pg::now().time_since_epoch().count()),
-              count);
+  std::int64_t change_id = std::max(last.scalar<std::int64_t>(), pg::now().time_since_epoch().count());
+  const pg::Rows waiting = session.run(read_unnumbered, count);
+  for (std::size_t row = 0; row < waiting.size(); ++row) {
+    std::string_view scope, charge_id;
+    std::int32_t entry = 0;
+    waiting.read_into(row, scope, charge_id, entry);
+    session.run(number_change, scope, charge_id, entry, ++change_id);
+  }
+  session.run(save_last_number, change_id);
 }
 
 Datum changes(pg::Call& call) {
@@ -65,8 +75,7 @@ Datum changes(pg::Call& call) {
   const std::string_view consumer = call.name(0, "consumer");
   const std::int64_t limit = std::min(call.positive_count(1, "max_rows"), most_rows);
   pg::Session session;
-  const pg::PinnedSettings index_order(
-      {{"enable_sort", "off"}, {"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}});
+  const pg::PinnedSettings index_order({{"enable_sort", "off"}});
   const std::int64_t cursor = lock_cursor(session, consumer);
   number(session, limit);
   return call.rows(session.run(read_changes, cursor, limit));
