@@ -63,7 +63,7 @@ CREATE TABLE idempotency.charge_history (
   version bigint NOT NULL,
   change_id bigint,
   PRIMARY KEY (scope, charge_id, entry)
-);
+) WITH (autovacuum_vacuum_scale_factor = 0.02);  -- numbering leaves dead entries where each poll begins
 CREATE INDEX charge_history_feed ON idempotency.charge_history (change_id, at) WHERE change_id IS NOT NULL;
 SELECT pg_extension_config_dump('idempotency.charge_history', '');
 COMMENT ON TABLE idempotency.charge_history IS

@@ -27,7 +27,7 @@ run_driver() {
       --host="$IDEM_SANDBOX/clusters/$suite" --load-extension=idempotency "$name" >"$output/log" 2>&1) &&
       echo "  $name: ok" && continue
     echo "  $name: FAILED"
-    cat "$output/log" "$output/regression.diffs" || true
+    cat "$output/regression.diffs" 2>/dev/null || cat "$output/log"
     status=1
   done
   test/support/cluster.sh remove "$suite"

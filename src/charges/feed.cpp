@@ -87,7 +87,7 @@ Datum acknowledge(pg::Call& call) {
   const auto change_id = call.required<std::int64_t>(1, "change_id");
   if (!pg::Session().run(acknowledge_change, consumer, change_id).empty()) return pg::Call::nothing();
   throw Error(sqlstate::no_such_thing,
-              concat("consumer \"", consumer, "\" has been given no change ", change_id),
+              concat("consumer \"", consumer, "\" is unknown, or there is no change ", change_id),
               "Acknowledge in the transaction that called idem_charge_changes, or after committing it.");
 }
 

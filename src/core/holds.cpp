@@ -75,7 +75,8 @@ class HoldFinder {
         hold = found.insert(hold, {&operation, approval, approval->acquirer, approval->acquirer_ref});
       if (approval->number < hold->approval->number) hold->approval = approval;
       if (hold->acquirer.empty()) hold->acquirer = approval->acquirer;
-      hold->amount = std::max(hold->amount, approval->amount.value_or(0));
+      if (approval->amount && (hold->amount == 0 || approval->amount < hold->amount))
+        hold->amount = *approval->amount;
     }
     for (Hold& hold : found) {
       if (hold.amount == 0)
@@ -85,7 +86,7 @@ class HoldFinder {
         hold.expired = hold.expired || (says(*entry, Event::hold_expired) && !terms_.auto_capture);
         hold.voided = hold.voided || entry->verdict == Event::voided;
       }
-      hold.being_reversed = hold.voided;
+      hold.unwanted = hold.voided || (hold.amount > terms_.amount && !operation.confirmed);
       holds_.all.push_back(hold);
     }
   }
@@ -138,7 +139,7 @@ class HoldFinder {
     if (operation.command == nullptr) return done ? apply_outside_void(operation) : void();
     Hold* const hold = target_of(operation);
     if (hold == nullptr) return done ? void(cancelled_.insert(operation.command->parent.value())) : void();
-    hold->being_reversed = hold->being_reversed || is_reversal(operation);
+    hold->unwanted = hold->unwanted || is_reversal(operation);
     hold->voided = hold->voided || (done && (is_reversal(operation) || !terms_.auto_capture));
   }
 
@@ -183,9 +184,15 @@ class HoldFinder {
       return std::tuple(&hold == in_use_, hold.live(), recency, hold.voided, hold.amount,
                         hold.operation->command != nullptr, -hold.approval->number);
     };
+    // A void cancels the authorization, so another approval of it must not bring the charge back.
+    std::set<const Operation*> voided;
+    for (const Hold& hold : holds_.all) {
+      if (hold.voided && !hold.unwanted) voided.insert(hold.operation);
+    }
     const Hold* own = nullptr;
     for (const Hold& hold : holds_.all) {
-      if (!hold.being_reversed && (own == nullptr || preference(hold) > preference(*own))) own = &hold;
+      if (hold.live() && &hold != in_use_ && voided.contains(hold.operation)) continue;
+      if (!hold.unwanted && (own == nullptr || preference(hold) > preference(*own))) own = &hold;
     }
     for (const Hold& hold : holds_.all) {
       if (hold.live() && &hold != own) holds_.surplus.push_back(hold);

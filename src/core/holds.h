@@ -13,7 +13,7 @@ struct Hold {
   Money amount = 0;
   bool expired = false;
   bool voided = false;
-  bool being_reversed = false;  // as a surplus, so it can't become the charge's own
+  bool unwanted = false;  // too large, or being reversed, so it can't become the charge's own
 
   [[nodiscard]] bool live() const { return !expired && !voided; }
 };

@@ -46,7 +46,7 @@ void Ledger::add_automatic_capture() {
   const bool reported = std::ranges::any_of(
       capture->entries, [](const Entry* entry) { return entry->event == Event::captured && entry->amount; });
   capture->amounts_differ = capture->amounts_differ || (reported && capture->amount != totals.authorized);
-  capture->amount = totals.authorized;
+  capture->amount = capture->most = totals.authorized;
   capture->final = true;
   if (capture->acquirer.empty()) capture->acquirer = holds.own->acquirer;
   if (!capture->confirmed) capture->add(Role::success);
@@ -77,10 +77,8 @@ Tally Ledger::tally(Family family, Money limit, Money ceiling) {
       continue;
     }
     add(sum.done, operation.amount);
-    // What was asked for may yet turn out to be what moved.
-    if (operation.command != nullptr && !operation.confirmed) {
-      add(sum.doubtful, std::max<Money>(0, *operation.command->amount - operation.amount));
-    }
+    // A larger amount that was asked for, or reported, may yet turn out to be what moved.
+    if (!operation.confirmed) add(sum.doubtful, operation.most - operation.amount);
     sum.has_final = sum.has_final || operation.final;
     settlement_failed_ = settlement_failed_ || operation.has(Role::bad_end);
     if (operation.has(Role::good_end) && !operation.has(Role::bad_end)) add(totals.settled, operation.amount);

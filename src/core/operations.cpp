@@ -122,23 +122,23 @@ std::string_view best_name(const Operation& operation, std::string_view Entry::*
   return best->*name;
 }
 
+// Of differing reports the least counts, so that a wild one can't push counted money past a limit.
 void settle_amount(Operation& operation, Money charge_amount) {
-  Money reported = 0;
-  Money mentioned = 0;
-  Money least = largest_amount;
-  for (const Entry* entry : operation.entries) {
-    if (!entry->amount || !is_fact(entry->event)) continue;
-    mentioned = std::max(mentioned, *entry->amount);
-    if (role_of(entry->event) != Role::success) continue;
-    reported = std::max(reported, *entry->amount);
-    least = std::min(least, *entry->amount);
-  }
   const Money commanded = operation.command != nullptr ? operation.command->amount.value() : 0;
-  operation.amount = reported > 0    ? reported
-                     : commanded > 0 ? commanded
-                     : mentioned > 0 ? mentioned
-                                     : charge_amount;
-  operation.amounts_differ = reported > 0 && (least != reported || (commanded > 0 && commanded != reported));
+  std::optional<Money> least;
+  Money mentioned = 0;
+  operation.most = commanded;
+  for (const Entry* entry : operation.entries) {
+    if (!is_fact(entry->event)) continue;
+    mentioned = std::max(mentioned, entry->amount.value_or(0));
+    const Money reported = entry->amount.value_or(commanded);
+    if (role_of(entry->event) != Role::success || reported == 0) continue;
+    least = std::min(least.value_or(reported), reported);
+    operation.most = std::max(operation.most, reported);
+  }
+  operation.amount = least.value_or(commanded > 0 ? commanded : mentioned > 0 ? mentioned : charge_amount);
+  operation.amounts_differ = least && (least != operation.most || (commanded > 0 && commanded != least));
+  operation.most = std::max(operation.most, operation.amount);
 }
 
 // A stranger may be the acquirer's report of a command that has had no answer yet. It can't be the report of

@@ -15,6 +15,7 @@ struct Operation {
   std::string_view ref, acquirer, acquirer_ref;
 
   Money amount = 0;  // as the acquirer reports it, or else as commanded, or else the charge's
+  Money most = 0;    // the largest that was asked for or reported
   bool amounts_differ = false;
   bool final = true;
   bool confirmed = false;  // a person vouches for it, so no limit applies

@@ -91,7 +91,13 @@ BOOST_AUTO_TEST_CASE(two_approvals) {
   check_orders("authorize a; declined a; authorize b", "authorized a #1; authorized b #2",
                "authorized 100/0/0/0/0 surplus_approval");
   check_orders("authorize a; void v", "authorized a @x #1; authorized a @y #2 80; voided v @y",
-               "authorized 100/0/0/0/0");
+               "voided 80/0/0/0/0 surplus_approval");
+}
+
+BOOST_AUTO_TEST_CASE(a_wild_report_does_not_erase_counted_money) {
+  check_orders("authorize a", "authorized a @x #1; captured c 100; authorized a @y #2 150",
+               "captured 100/100/0/0/0 surplus_approval");
+  check_orders(held + "capture c", "captured c; captured c 150", "captured 100/100/0/0/0 amount_mismatch");
 }
 
 BOOST_AUTO_TEST_CASE(a_late_report_on_an_old_hold_does_not_make_the_paid_one_surplus) {
