@@ -23,6 +23,7 @@ CREATE TABLE idempotency.charges (
   settled bigint NOT NULL DEFAULT 0,
   version bigint NOT NULL DEFAULT 0,
   entries int NOT NULL DEFAULT 0,
+  attempt_writes int NOT NULL DEFAULT 0,
   review_at timestamptz,
   PRIMARY KEY (scope, charge_id)
 );

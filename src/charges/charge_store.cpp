@@ -1,5 +1,6 @@
 #include "charges/charge_store.h"
 
+#include "charges/call_queue.h"
 #include "core/reviews.h"
 #include "pg/transaction.h"
 
@@ -10,9 +11,9 @@ using pg::null_if_empty;
 using pg::NullableText;
 using std::optional;
 
-#define SELECT_CHARGE                                                                           \
-  "SELECT amount, auto_capture, currency, trace_id, version, entries FROM idempotency.charges " \
-  "WHERE scope = $1 AND charge_id = $2"
+#define SELECT_CHARGE                                                                       \
+  "SELECT amount, auto_capture, currency, trace_id, version, entries, attempt_writes > 0, " \
+  "EXISTS (SELECT FROM idempotency.acquirers) FROM idempotency.charges WHERE scope = $1 AND charge_id = $2"
 
 pg::Statement read_charge{SELECT_CHARGE};
 pg::Statement lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE"};
@@ -57,6 +58,31 @@ pg::Statement insert_entry{R"(
   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
           $24, $25, $26, $27, $28))"};
 
+pg::Statement read_attempts{R"(
+  SELECT ref, attempt, action, acquirer, began_at, send_by, result, clears, retry_at
+  FROM idempotency.attempts WHERE scope = $1 AND charge_id = $2 ORDER BY ref, attempt)"};
+
+// Every write touches the charge's row, so that a REPEATABLE READ caller with an older view fails to lock it.
+pg::Statement count_attempt_write{
+    "UPDATE idempotency.charges SET attempt_writes = attempt_writes + 1 WHERE scope = $1 AND charge_id = $2"};
+
+pg::Statement insert_attempt{R"(
+  INSERT INTO idempotency.attempts (scope, charge_id, ref, attempt, kind, action, acquirer, began_at, send_by, trace_id)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10))"};
+
+pg::Statement update_attempt{R"(
+  UPDATE idempotency.attempts
+  SET finished_at = $5, latency = $5 - began_at, result = $6, clears = $7, retry_at = $8, acquirer_ref = $9,
+      authorization_id = $10, response_code = $11, details = $12
+  WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND attempt = $4)"};
+
+pg::Statement read_hold_lifetime{
+    "SELECT (SELECT hold_lifetime::interval FROM idempotency.acquirers WHERE name = $1)"};
+
+NullableText trace_id_for(const StoredCharge& charge) {
+  return charge.trace_id ? charge.trace_id : pg::current_trace_id();
+}
+
 Entry entry_of(const pg::Rows& rows, std::size_t row) {
   Entry entry;
   rows.read_into(row, entry.number, entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount,
@@ -95,7 +121,9 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
   optional<Money> amount;
   optional<bool> auto_capture;
   EntryNumber entry_count = 0;
-  found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count);
+  bool has_attempts = false;
+  found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count,
+                  has_attempts, charge.uses_queue);
   if (amount) charge.terms = {*amount, auto_capture.value()};
 
   // A statement of its own, whose snapshot is taken once the lock is held.
@@ -106,6 +134,13 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
   }
   charge.entries.reserve(history.size() + 1);
   for (std::size_t row = 0; row < history.size(); ++row) charge.entries.push_back(entry_of(history, row));
+
+  const pg::Rows attempts = has_attempts ? session_.run(read_attempts, id.scope, id.charge_id) : pg::Rows();
+  for (std::size_t row = 0; row < attempts.size(); ++row) {
+    Attempt& attempt = charge.attempts.emplace_back();
+    attempts.read_into(row, attempt.ref, attempt.number, attempt.action, attempt.acquirer, attempt.began_at,
+                       attempt.send_by, attempt.result, attempt.clears, attempt.retry_at);
+  }
   return charge;
 }
 
@@ -119,17 +154,20 @@ StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
   return lock(id).value();
 }
 
-void ChargeStore::stamp(Entry& entry) {
+void ChargeStore::stamp(const StoredCharge& charge, Entry& entry) {
   entry.at = pg::now();
   entry.deadline = entry.at + pg::settings().review_deadline.get();
   if (role_of(entry.event) == Role::command) entry.provider_key = pg::random_uuid();
   if (entry.event == Event::authorized || entry.verdict == Event::authorized) {
-    entry.lapse_warning = entry.at + lapse_warning_after(pg::settings().hold_lifetime.get());
+    optional<Duration> lifetime;
+    if (charge.uses_queue) session_.run(read_hold_lifetime, entry.acquirer).read_into(0, lifetime);
+    entry.lapse_warning =
+        entry.at + lapse_warning_after(lifetime.value_or(pg::settings().hold_lifetime.get()));
   }
 }
 
 Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryNotes& notes) {
-  stamp(request.entry);
+  stamp(charge, request.entry);
   Decision decision = decide(charge, request);
   if (decision.entry) record(charge, decision, notes);
   return decision;
@@ -141,7 +179,6 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
   const ChargeId& id = charge.id;
   const optional<std::int64_t> change_id =
       decision.version != charge.version ? optional<std::int64_t>(0) : std::nullopt;
-  const NullableText trace_id = charge.trace_id ? charge.trace_id : pg::current_trace_id();
 
   pg::make_durable();
   session_.run(update_totals, id.scope, id.charge_id, charge.state(totals), totals.authorized,
@@ -151,10 +188,33 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
                null_if_empty(entry.acquirer), null_if_empty(entry.acquirer_ref), entry.amount,
                entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
                entry.deadline, entry.lapse_warning, decision.outcome, notes.authorization_id,
-               notes.response_code, notes.details, trace_id, charge.state(totals), totals.authorized,
-               totals.captured, totals.refunded, totals.refund_pending, decision.version, change_id);
+               notes.response_code, notes.details, trace_id_for(charge), charge.state(totals),
+               totals.authorized, totals.captured, totals.refunded, totals.refund_pending, decision.version,
+               change_id);
   charge.entries.push_back(entry);
   charge.version = decision.version;
+  if (!charge.uses_queue) return;
+  for (const std::string& ref : decision.opened) enqueue(session_, id, ref, {entry.at});
+  for (const std::string& ref : decision.closed) unqueue(session_, id, ref);
+}
+
+void ChargeStore::add_attempt(const StoredCharge& charge, Family kind, const Attempt& attempt) {
+  pg::make_durable();
+  session_.run(count_attempt_write, charge.id.scope, charge.id.charge_id);
+  session_.run(insert_attempt, charge.id.scope, charge.id.charge_id, attempt.ref, attempt.number, kind,
+               attempt.action, attempt.acquirer, attempt.began_at, attempt.send_by, trace_id_for(charge));
+}
+
+void ChargeStore::finish_attempt(StoredCharge& charge, const Attempt& attempt, std::string_view acquirer_ref,
+                                 const EntryNotes& notes) {
+  pg::make_durable();
+  session_.run(count_attempt_write, charge.id.scope, charge.id.charge_id);
+  session_.run(update_attempt, charge.id.scope, charge.id.charge_id, attempt.ref, attempt.number, pg::now(),
+               attempt.result, attempt.clears, attempt.retry_at, null_if_empty(acquirer_ref),
+               notes.authorization_id, notes.response_code, notes.details);
+  for (Attempt& stored : charge.attempts) {
+    if (stored.ref == attempt.ref && stored.number == attempt.number) stored = attempt;
+  }
 }
 
 }  // namespace idem::charges

@@ -22,6 +22,8 @@ struct StoredCharge : Charge {
   ChargeId id;
   std::string_view currency;
   pg::NullableText trace_id;
+  // With no acquirer set up, the application makes its calls unaided, and nothing is queued for it.
+  bool uses_queue = false;
 
   [[nodiscard]] std::optional<ChargeState> state(const Totals& totals) const {
     return terms ? std::optional(totals.state) : std::nullopt;
@@ -59,11 +61,15 @@ class ChargeStore {
   // Decides on a request for a locked charge, and records the decision there and in `charge`.
   Decision submit(StoredCharge& charge, Request request, const EntryNotes& notes = {});
 
+  void add_attempt(const StoredCharge& charge, Family kind, const Attempt& attempt);
+  void finish_attempt(StoredCharge& charge, const Attempt& attempt, std::string_view acquirer_ref,
+                      const EntryNotes& notes);
+
   pg::Session& session() { return session_; }
 
  private:
   std::optional<StoredCharge> load(pg::Statement& statement, const ChargeId& id);
-  void stamp(Entry& entry);
+  void stamp(const StoredCharge& charge, Entry& entry);
   void record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes);
 
   pg::Session session_;

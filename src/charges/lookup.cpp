@@ -23,9 +23,14 @@ Datum lookup(pg::Call& call) {
       .read_into(0, terms.card_brand, terms.country, terms.acquirers, terms.downstream_key, terms.metadata,
                  created_at);
 
-  const Ledger ledger(charge->terms, charge->entries);
+  const Ledger ledger(*charge);
   const std::vector<Review> reviews = due_reviews(ledger, pg::now());
-  const bool unknown = std::ranges::count(reviews, ReviewKind::unanswered, &Review::kind) != 0;
+  const bool unknown = std::ranges::count(reviews, ReviewKind::unanswered, &Review::kind) != 0 ||
+                       std::ranges::any_of(ledger.operations, [&](const Operation& operation) {
+                         return ledger.is_unsettled(operation) &&
+                                operation.call.state == CallState::unknown &&
+                                (operation.call.is_unknown() || !operation.call.in_flight(pg::now()));
+                       });
   const Totals& totals = ledger.totals;
   return call.row(totals.state, totals.authorized, totals.captured, totals.refunded, totals.refund_pending,
                   totals.settled, charge->version, unknown, !reviews.empty(), ledger.capturable(),
@@ -40,7 +45,7 @@ Datum operations(pg::Call& call) {
   const std::optional<StoredCharge> charge = charges.read(charge_id_of(call));
   call.begin_rows();
   if (!charge) return pg::Call::nothing();
-  const Ledger ledger(charge->terms, charge->entries);
+  const Ledger ledger(*charge);
 
   // An automatic capture may have no entry of its own. It began with its approval.
   const auto first_of = [&](const Operation* operation) {
@@ -54,11 +59,16 @@ Datum operations(pg::Call& call) {
   for (const Operation* operation : order) {
     const Entry* first = first_of(operation);
     const Entry* last = operation->entries.empty() ? first : operation->entries.back();
+    // After a failover, the approval to show is the one that the charge kept.
+    const std::optional<Hold>& own = ledger.holds.own;
+    const auto [acquirer, acquirer_ref] = own && own->operation == operation
+                                              ? std::pair(own->acquirer, own->acquirer_ref)
+                                              : std::pair(operation->acquirer, operation->acquirer_ref);
     const bool commanded = operation->command != nullptr;
     call.add_row(operation->family, null_if_empty(operation->ref), ledger.status_of(*operation),
-                 operation->amount, operation->final, commanded, null_if_empty(operation->acquirer),
-                 null_if_empty(operation->acquirer_ref),
-                 commanded ? operation->command->provider_key : std::nullopt, first->at, last->at);
+                 operation->amount, operation->final, commanded, null_if_empty(acquirer),
+                 null_if_empty(acquirer_ref), commanded ? operation->command->provider_key : std::nullopt,
+                 first->at, last->at);
   }
   return pg::Call::nothing();
 }

@@ -13,7 +13,7 @@ using pg::null_if_empty;
 Datum list_reviews(pg::Call& call) {
   ChargeStore charges;
   const StoredCharge charge = charges.read(charge_id_of(call)).value_or(StoredCharge{});
-  const Ledger ledger(charge.terms, charge.entries);
+  const Ledger ledger(charge);
   call.begin_rows();
   for (const Review& review : due_reviews(ledger, pg::now())) {
     call.add_row(review.id, review.kind, review.operation->family, null_if_empty(review.operation->ref),

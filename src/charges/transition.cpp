@@ -1,5 +1,6 @@
 // idem_charge_create and idem_charge_transition.
 #include "charges/arguments.h"
+#include "charges/call_queue.h"
 #include "worker/launcher.h"
 
 namespace idem::charges {
@@ -41,7 +42,7 @@ Datum create(pg::Call& call) {
   StoredCharge charge = charges.lock_or_reserve(id);
   if (!charge.terms) return call.row("created"sv, charges.fill_in(charge, wanted).totals.state);
   const bool same = charge.terms == wanted.terms && charge.currency == wanted.currency;
-  return call.row(same ? "duplicate"sv : "mismatch"sv, Ledger(charge.terms, charge.entries).totals.state);
+  return call.row(same ? "duplicate"sv : "mismatch"sv, Ledger(charge).totals.state);
 }
 
 Request request_of(const pg::Call& call) {
@@ -63,12 +64,14 @@ Request request_of(const pg::Call& call) {
 Datum transition(pg::Call& call) {
   worker::begin_write("idem_charge_transition()");
   const ChargeId id = charge_id_of(call);
-  const Request request = request_of(call);
+  Request request = request_of(call);
   const EntryNotes notes = notes_of(call, 10);
 
   ChargeStore charges;
   StoredCharge charge =
       is_fact(request.entry.event) ? charges.lock_or_reserve(id) : charges.lock(id).value_or(StoredCharge{});
+  request.overloaded =
+      request.entry.event == Event::authorize && charge.uses_queue && retry_queue_is_full(charges.session());
   const Decision decision = charges.submit(charge, request, notes);
   const Totals& totals = decision.totals;
   return call.row(decision.outcome, pg::null_if_empty(decision.reason), charge.state(totals),

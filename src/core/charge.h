@@ -1,4 +1,5 @@
-// A charge is its terms and an append-only list of entries. All else is computed from those.
+// A charge is its terms, an append-only list of entries, and its calls to acquirers. All else is computed
+// from those.
 #pragma once
 
 #include <optional>
@@ -25,7 +26,7 @@ enum class Event {
   void_, voided, void_failed,
   refund, refunded, refund_failed,
   disputed, dispute_won, dispute_lost,
-  created, accepted, resolved
+  created, accepted, escalated, resolved
 };
 template <>
 inline constexpr auto names<Event> = words(
@@ -34,7 +35,7 @@ inline constexpr auto names<Event> = words(
     "void", "voided", "void_failed",
     "refund", "refunded", "refund_failed",
     "disputed", "dispute_won", "dispute_lost",
-    "created", "accepted", "resolved");
+    "created", "accepted", "escalated", "resolved");
 
 inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::notice, Role::success, Role::failure, Role::bad_end,
@@ -42,7 +43,7 @@ inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::success, Role::failure,
     Role::command, Role::success, Role::failure,
     Role::success, Role::good_end, Role::bad_end,
-    Role::internal, Role::internal, Role::internal};
+    Role::internal, Role::internal, Role::internal, Role::internal};
 // clang-format on
 
 constexpr Role role_of(Event event) { return roles.at(static_cast<std::size_t>(event)); }
@@ -102,6 +103,28 @@ struct Entry {
   std::optional<Time> lapse_warning{};  // of an approval: when its hold is about to lapse
 };
 
+enum class Action { send, resend, inquire, wait, done, review };
+template <>
+inline constexpr auto names<Action> = words("send", "resend", "inquire", "wait", "done", "review");
+
+enum class CallResult { approved, action_required, pending, declined, invalid, not_sent, unknown, not_found };
+template <>
+inline constexpr auto names<CallResult> = words("approved", "action_required", "pending", "declined",
+                                                "invalid", "not_sent", "unknown", "not_found");
+
+// One call to an acquirer.
+struct Attempt {
+  std::string_view ref{};
+  std::int32_t number = 0;  // from 1, within its operation
+  Action action = Action::send;
+  std::string_view acquirer{};
+  Time began_at{};
+  Time send_by{};
+  std::optional<CallResult> result{};
+  bool clears = false;  // its result shows that no money moved, and that another send may follow
+  std::optional<Time> retry_at{};
+};
+
 struct Terms {
   Money amount = 0;
   bool auto_capture = false;
@@ -113,6 +136,7 @@ struct Charge {
   std::optional<Terms> terms;  // absent while there are only facts that came before the charge
   std::int64_t version = 0;
   std::vector<Entry> entries;
+  std::vector<Attempt> attempts;  // by ref, then number
 };
 
 }  // namespace idem

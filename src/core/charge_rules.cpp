@@ -99,7 +99,10 @@ Objection object_to(const Ledger& ledger, const Request& request, const Entry& c
     throw Error(sqlstate::limit_exceeded,
                 concat("a charge can have at most ", most_operations, " operations"));
   }
-  if (command.event == Event::authorize) return object_to_authorize(ledger, command);
+  if (command.event == Event::authorize) {
+    const Objection objection = object_to_authorize(ledger, command);
+    return objection.empty() && request.overloaded ? "overloaded" : objection;
+  }
   if (command.event == Event::capture) return object_to_capture(ledger, command);
   return command.event == Event::void_ ? object_to_void(ledger, command) : object_to_refund(ledger, command);
 }
@@ -130,8 +133,16 @@ bool same_fact(const Entry& one, const Entry& other) {
   return content(one) == content(other);
 }
 
+// A decline that names no acquirer ends the calls made before it, so the same words can be news again.
+bool ends_the_calls(const Ledger& ledger, const Entry& fact) {
+  const Operation* operation =
+      fact.event == Event::declined && fact.acquirer.empty() ? ledger.commanded(fact.ref) : nullptr;
+  return operation != nullptr && ledger.is_pending(*operation);
+}
+
 bool is_overtaken(const Ledger& ledger, const Operation& operation, Event fact) {
   const bool hold_is_spent = ledger.captures.done > 0;
+  if (is_reversal(operation)) return false;
   switch (fact) {
     case Event::action_required:
       return !ledger.holds.is_open(operation);
@@ -188,7 +199,7 @@ Decision append(const Charge& charge, const Ledger& before, Entry entry) {
   entries.reserve(entry.number);
   entries.assign(charge.entries.begin(), charge.entries.end());
   entries.push_back(entry);
-  const Ledger after(charge.terms, entries);
+  const Ledger after(charge.terms, entries, charge.attempts);
   const std::vector<Review> reviews = reviews_of(after);
 
   Decision decision{.entry = entry, .totals = after.totals};
@@ -198,6 +209,10 @@ Decision append(const Charge& charge, const Ledger& before, Entry entry) {
                          decision.outcome == Outcome::conflict || before.totals != after.totals;
   decision.version = charge.version + (is_change ? 1 : 0);
   if (!reviews.empty()) decision.review_at = std::ranges::min(reviews, {}, &Review::since).since;
+  const std::vector<std::string> work_before = before.work();
+  const std::vector<std::string> work_after = after.work();
+  std::ranges::set_difference(work_after, work_before, std::back_inserter(decision.opened));
+  std::ranges::set_difference(work_before, work_after, std::back_inserter(decision.closed));
   return decision;
 }
 
@@ -223,7 +238,7 @@ void check_request(const Entry& entry) {
 }
 
 Decision decide(const Charge& charge, const Request& request) {
-  const Ledger ledger(charge.terms, charge.entries);
+  const Ledger ledger(charge);
   const auto unchanged = [&](Outcome outcome, std::string reason = {}) {
     return Decision{
         .outcome = outcome, .reason = std::move(reason), .totals = ledger.totals, .version = charge.version};
@@ -233,7 +248,7 @@ Decision decide(const Charge& charge, const Request& request) {
 
   if (role_of(entry.event) != Role::command) {
     const bool seen =
-        entry.event != Event::resolved &&
+        entry.event != Event::resolved && entry.event != Event::escalated && !ends_the_calls(ledger, entry) &&
         std::ranges::any_of(charge.entries, [&](const Entry& other) { return same_fact(other, entry); });
     return seen ? unchanged(Outcome::duplicate) : append(charge, ledger, entry);
   }
@@ -245,6 +260,7 @@ Decision decide(const Charge& charge, const Request& request) {
                  : unchanged(Outcome::rejected,
                              "This ref already names an operation with other values. Use a new ref.");
   }
+  if (entry.ref.starts_with(reversal_prefix)) return append(charge, ledger, entry);
   complete_command(ledger, entry);
   Objection objection = object_to(ledger, request, entry, charge.version);
   return objection.empty() ? append(charge, ledger, entry)
@@ -252,7 +268,7 @@ Decision decide(const Charge& charge, const Request& request) {
 }
 
 Entry resolution_of(const Charge& charge, EntryNumber review_id, std::optional<Event> verdict) {
-  const Ledger ledger(charge.terms, charge.entries);
+  const Ledger ledger(charge);
   const std::vector<Review> reviews = reviews_of(ledger);
   auto review = std::ranges::find(reviews, review_id, &Review::id);
   if (review == reviews.end()) {

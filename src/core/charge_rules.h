@@ -20,6 +20,7 @@ struct Request {
   // These guard commands only: a fact is true whatever the caller expected.
   std::optional<ChargeState> expected_state{};
   std::optional<std::int64_t> expected_version{};
+  bool overloaded = false;  // the retry queue is full
 };
 
 struct Decision {
@@ -28,7 +29,8 @@ struct Decision {
   std::optional<Entry> entry{};  // to append
   Totals totals{};
   std::int64_t version = 0;
-  std::optional<Time> review_at{};  // when the charge next needs a person; set along with `entry`
+  std::optional<Time> review_at{};              // when the charge next needs a person; set along with `entry`
+  std::vector<std::string> opened{}, closed{};  // refs that now need calls, or no longer do
 };
 
 // Throws on a request that is wrong whatever the charge.

@@ -55,6 +55,9 @@ class HoldFinder {
     choose_own();
     for (const Operation& operation : operations_) {
       if (operation.family == Family::void_ && still_wanted(operation)) holds_.pending_void = &operation;
+      if (operation.command == nullptr || !operation.unanswered()) continue;
+      if (const Hold* hold = target_of(operation))
+        holds_.targets[operation.command->number] = hold - holds_.all.data();
     }
     return holds_;
   }

@@ -1,6 +1,8 @@
 // Which approvals a charge has had, what became of each, and which one is the charge's own.
 #pragma once
 
+#include <map>
+
 #include "core/operations.h"
 
 namespace idem {
@@ -28,6 +30,12 @@ struct Holds {
   // How the latest authorization ended, if it did and nothing has replaced it.
   std::optional<ChargeState> ending;
 
+  std::map<EntryNumber, std::size_t> targets;  // for each unanswered command, its hold in `all`
+
+  [[nodiscard]] const Hold* target_of(const Entry& command) const {
+    const auto found = targets.find(command.number);
+    return found == targets.end() ? nullptr : &all.at(found->second);
+  }
   [[nodiscard]] bool is_open(const Operation& operation) const {
     return std::ranges::count(open, &operation) != 0;
   }
@@ -35,6 +43,7 @@ struct Holds {
 
 // The ref of the void that reverses a surplus approval. Callers can't give a ref with this prefix.
 inline constexpr std::string_view reversal_prefix = "reversal:";
+inline std::string reversal_ref(const Hold& hold) { return concat(reversal_prefix, hold.approval->number); }
 inline bool is_reversal(const Operation& operation) {
   return operation.command != nullptr && operation.ref.starts_with(reversal_prefix);
 }

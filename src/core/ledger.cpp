@@ -13,8 +13,9 @@ bool is_contradicted(const Operation& operation) {
   return operation.has(Role::failure) && (operation.has(Role::success) || operation.has(Role::good_end));
 }
 
-Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries)
-    : terms(charge_terms.value_or(Terms{})), operations(group_operations(charge_terms, entries)) {
+Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries,
+               std::span<const Attempt> attempts)
+    : terms(charge_terms.value_or(Terms{})), operations(group_operations(charge_terms, entries, attempts)) {
   if (terms.auto_capture && std::ranges::count(operations, Family::capture, &Operation::family) == 0) {
     operations.emplace_back().family = Family::capture;
   }
@@ -149,8 +150,27 @@ bool Ledger::is_pending(const Operation& operation) const {
   return &operation == holds.pending_void && captures.done == 0;
 }
 
+bool Ledger::is_unsettled(const Operation& operation) const {
+  return is_pending(operation) ||
+         (operation.family == Family::authorization && operation.has(Role::success) &&
+          operation.call.unresolved() && !(operation.escalated && operation.reviewed));
+}
+
+std::vector<std::string> Ledger::work() const {
+  std::vector<std::string> refs;
+  for (const Operation& operation : operations) {
+    if (is_unsettled(operation) && !operation.escalated) refs.emplace_back(operation.ref);
+  }
+  for (const Hold& hold : holds.surplus) {
+    if (std::string ref = reversal_ref(hold); commanded(ref) == nullptr) refs.push_back(std::move(ref));
+  }
+  std::ranges::sort(refs);
+  return refs;
+}
+
 std::string_view Ledger::status_of(const Operation& operation) const {
   if (operation.standing == Standing::beyond_limit || is_contradicted(operation)) return "conflict";
+  if (is_pending(operation) && operation.call.is_unknown()) return "unknown";
   if (is_pending(operation)) return operation.has(Role::notice) ? "action_required" : "pending";
   if (operation.standing == Standing::deferred) return "deferred";
   for (const Role role : {Role::bad_end, Role::good_end, Role::success, Role::failure}) {

@@ -29,7 +29,9 @@ struct Tally {
 // It points into the entries, and into itself.
 class Ledger {
  public:
-  Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries);
+  Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries,
+         std::span<const Attempt> attempts);
+  explicit Ledger(const Charge& charge) : Ledger(charge.terms, charge.entries, charge.attempts) {}
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
@@ -42,6 +44,10 @@ class Ledger {
   [[nodiscard]] const Operation* commanded(std::string_view ref) const;
   // Whether a command still awaits its answer, and that answer still matters.
   [[nodiscard]] bool is_pending(const Operation& operation) const;
+  // Pending, or approved by one acquirer while a call to another may yet have charged as well.
+  [[nodiscard]] bool is_unsettled(const Operation& operation) const;
+  // The refs that still need a call to an acquirer, sorted.
+  [[nodiscard]] std::vector<std::string> work() const;
   [[nodiscard]] std::string_view status_of(const Operation& operation) const;
 
   Terms terms;

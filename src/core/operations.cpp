@@ -107,6 +107,10 @@ void read_entry(Operation& operation, const Entry& entry) {
   const Role role = role_of(entry.event);
   if (role == Role::command) operation.command = &entry;
   if (is_fact(entry.event) && (!operation.has(role) || entry.amount)) operation.reviewed = false;
+  if (entry.event == Event::escalated) {
+    operation.escalated = true;
+    operation.reviewed = false;
+  }
   operation.add(role);
   if (operation.ref.empty()) operation.ref = entry.ref;
   operation.final = operation.command != nullptr ? operation.command->final : operation.final && entry.final;
@@ -120,6 +124,21 @@ std::string_view best_name(const Operation& operation, std::string_view Entry::*
                       entry->acquirer, entry->acquirer_ref);
   });
   return best->*name;
+}
+
+// An authorization is declined only when every attempt is.
+void follow_calls(Operation& operation, std::span<const Attempt> attempts) {
+  operation.call = call_of(*operation.command, operation.entries, attempts);
+  const bool still_trying = operation.call.unresolved() || operation.call.state == CallState::clear;
+  if (!still_trying || operation.has(Role::success) || operation.confirmed) return;
+  operation.drop(Role::failure);
+  if (operation.acquirer == operation.call.acquirer()) return;
+  operation.acquirer = operation.call.acquirer();
+  operation.acquirer_ref = {};
+  for (const Entry* entry : operation.entries) {
+    if (entry->acquirer == operation.acquirer)
+      operation.acquirer_ref = std::max(operation.acquirer_ref, entry->acquirer_ref);
+  }
 }
 
 // Of differing reports the least counts, so that a wild one can't push counted money past a limit.
@@ -163,7 +182,8 @@ bool Operation::contains(EntryNumber number) const {
   return std::ranges::any_of(entries, [&](const Entry* entry) { return entry->number == number; });
 }
 
-std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::span<const Entry> entries) {
+std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::span<const Entry> entries,
+                                        std::span<const Attempt> attempts) {
   Names known(entries, terms && terms->auto_capture);
   std::map<Names::Rank, Operation> grouped;
   for (const Entry& entry : entries) {
@@ -180,6 +200,7 @@ std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::
   for (auto& [rank, operation] : grouped) {
     operation.acquirer = best_name(operation, &Entry::acquirer);
     operation.acquirer_ref = best_name(operation, &Entry::acquirer_ref);
+    if (operation.command != nullptr) follow_calls(operation, attempts);
     settle_amount(operation, terms ? terms->amount : 0);
     if (!terms) operation.standing = Standing::deferred;
     operations.push_back(std::move(operation));

@@ -1,7 +1,7 @@
 // Which entries are about the same operation, and what they say of it together.
 #pragma once
 
-#include "core/charge.h"
+#include "core/calls.h"
 
 namespace idem {
 
@@ -20,6 +20,8 @@ struct Operation {
   bool final = true;
   bool confirmed = false;  // a person vouches for it, so no limit applies
   bool reviewed = false;   // a person has seen all that it says
+  bool escalated = false;  // no safe call is left, so it was handed to a person
+  Call call;
   Standing standing = Standing::counted;
 
   [[nodiscard]] bool has(Role role) const { return (roles_ & bit(role)) != 0; }
@@ -38,6 +40,7 @@ struct Operation {
 
 // Commanded operations in the order of their commands, then the others by name. So the result doesn't depend
 // on the order in which facts arrived. It points into `entries`.
-std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::span<const Entry> entries);
+std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::span<const Entry> entries,
+                                        std::span<const Attempt> attempts);
 
 }  // namespace idem

@@ -22,6 +22,7 @@ std::optional<ReviewKind> trouble_with(const Ledger& ledger, const Operation& op
   if (operation.standing == Standing::beyond_limit && !(operation.reviewed && !moves_money))
     return beyond_limit;
   if (is_contradicted(operation)) return contradiction;
+  if (operation.escalated && ledger.is_unsettled(operation)) return calls_exhausted;
   if (operation.reviewed) return {};
   if (voids_an_automatic_capture(ledger, operation)) return contradiction;
   if (operation.standing == Standing::deferred) return deferred_fact;
@@ -88,6 +89,7 @@ std::string_view advice_for(ReviewKind kind) {
       "resolve the review.",
       "The acquirer's answer to this command is not known. Find out what happened, and record it or resolve "
       "the review.",
+      "No safe call to the acquirer is left. Ask the acquirer what happened, then resolve the review.",
       "The hold is about to lapse. Capture it or void it.");
   return advice.at(static_cast<std::size_t>(kind));
 }

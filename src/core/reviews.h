@@ -13,12 +13,13 @@ enum class ReviewKind {
   settlement_failed,
   deferred_fact,
   unanswered,
+  calls_exhausted,
   hold_lapsing
 };
 template <>
 inline constexpr auto names<ReviewKind> = words("beyond_limit", "contradiction", "amount_mismatch",
                                                 "surplus_approval", "settlement_failed", "deferred_fact",
-                                                "unanswered", "hold_lapsing");
+                                                "unanswered", "calls_exhausted", "hold_lapsing");
 
 // Facts that nothing later can explain.
 inline bool is_conflict(ReviewKind kind) { return kind <= ReviewKind::surplus_approval; }

@@ -18,7 +18,7 @@ struct Answer : ClaimDecision {
 };
 
 Duration wait_of(const pg::Call& call, int index) {
-  const Duration wait = call.interval(index).value_or(pg::settings().wait.get());
+  const Duration wait = call.optional<Duration>(index).value_or(pg::settings().wait.get());
   if (wait < Duration::zero() || wait > pg::longest_wait) {
     throw Error(sqlstate::invalid_value, "wait must be between 0 and 60 seconds");
   }

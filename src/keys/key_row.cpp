@@ -29,15 +29,33 @@ void each_contents_field(Contents& contents, auto visit) {
   visit(column::trace_id, contents.trace_id);
 }
 
-auto reader_of(const KeyRow& row) {
-  return [&row]<class T>(column::Index index, T& field) { field = row.get<T>(index); };
-}
+// Durations are stored as microseconds, at half the size of an interval.
+struct Reader {
+  const KeyRow& row;
+
+  template <class T>
+  void operator()(column::Index index, T& field) const {
+    field = row.get<T>(index);
+  }
+  void operator()(column::Index index, std::optional<Duration>& field) const {
+    if (const auto count = row.get<std::optional<std::int64_t>>(index)) field = Duration{*count};
+  }
+};
+
+struct Writer {
+  KeyRow& row;
+
+  void operator()(column::Index index, const auto& field) const { row.set(index, field); }
+  void operator()(column::Index index, const std::optional<Duration>& field) const {
+    row.set(index, field ? std::optional<std::int64_t>(field->count()) : std::nullopt);
+  }
+};
 
 }  // namespace
 
 KeyRow make_row(const KeyId& id, const KeyRecord& record, const KeyContents& contents) {
   KeyRow row;
-  const auto write = [&row](column::Index index, const auto& field) { row.set(index, field); };
+  const Writer write{row};
   write(column::scope, id.scope);
   write(column::key, id.key);
   each_record_field(record, write);
@@ -47,13 +65,13 @@ KeyRow make_row(const KeyId& id, const KeyRecord& record, const KeyContents& con
 
 KeyRecord record_of(const KeyRow& row) {
   KeyRecord record;
-  each_record_field(record, reader_of(row));
+  each_record_field(record, Reader{row});
   return record;
 }
 
 KeyContents contents_of(const KeyRow& row) {
   KeyContents contents;
-  each_contents_field(contents, reader_of(row));
+  each_contents_field(contents, Reader{row});
   return contents;
 }
 

@@ -39,8 +39,8 @@ enum Index : std::size_t {
 };
 
 inline constexpr std::array<Oid, count> types =
-    pg::types_of<Time, Time, Time, Time, Time, Duration, Duration, Token, Uuid, std::int32_t, std::int32_t,
-                 pg::Text, pg::Text, Digest, pg::Text, pg::Text, pg::Bytea, pg::Json, pg::Json>;
+    pg::types_of<Time, Time, Time, Time, Time, std::int64_t, std::int64_t, Token, Uuid, std::int32_t,
+                 std::int32_t, pg::Text, pg::Text, Digest, pg::Text, pg::Text, pg::Bytea, pg::Json, pg::Json>;
 }  // namespace column
 
 struct Response {

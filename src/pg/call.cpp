@@ -84,18 +84,8 @@ std::int64_t Call::positive_count(int index, std::string_view what) const {
   return count;
 }
 
-std::optional<Duration> Call::interval(int index) const {
-  if (argument(index).isnull) return {};
-  const Interval& value = *DatumGetIntervalP(argument(index).value);
-  using Wide =
-      __int128_t;  // the server's int128 is under-aligned, so std::clamp can't take a reference to it
-  const Wide days = Wide{value.month} * DAYS_PER_MONTH + value.day;
-  const Wide microseconds = days * USECS_PER_DAY + value.time;
-  return Duration{static_cast<std::int64_t>(std::clamp<Wide>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
-}
-
 Duration Call::positive_duration(int index, std::string_view what, Duration fallback) const {
-  const Duration duration = interval(index).value_or(fallback);
+  const Duration duration = optional<Duration>(index).value_or(fallback);
   if (duration <= Duration::zero() || duration > longest_duration) {
     throw Error(sqlstate::invalid_value, concat(what, " must be positive, and at most 100 years"));
   }
@@ -129,6 +119,17 @@ Datum Call::form_row(std::span<const Oid> types, Datum* datums, bool* nulls) {
   TupleDesc columns = result_columns(info_);
   require_result(columns, types);
   return guarded([&] { return HeapTupleGetDatum(heap_form_tuple(columns, datums, nulls)); });
+}
+
+Datum Call::form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls) {
+  TupleDesc columns = result_columns(info_);
+  require_columns(columns, types);
+  Values<FUNC_MAX_ARGS> all;
+  all.nulls.fill(true);
+  std::copy_n(datums, types.size(), all.datums.begin());
+  std::copy_n(nulls, types.size(), all.nulls.begin());
+  return guarded(
+      [&] { return HeapTupleGetDatum(heap_form_tuple(columns, all.datums.data(), all.nulls.data())); });
 }
 
 Datum Call::no_row() {

@@ -46,8 +46,6 @@ class Call {
   // A count that bounds a batch.
   [[nodiscard]] std::int64_t positive_count(int index, std::string_view what) const;
 
-  // A day is 24 hours and a month 30 days, so that no time zone changes the result.
-  [[nodiscard]] std::optional<Duration> interval(int index) const;
   [[nodiscard]] Duration positive_duration(int index, std::string_view what, Duration fallback) const;
 
   // The argument, or else the setting idempotency.trace_id.
@@ -72,6 +70,14 @@ class Call {
     const InCallerMemory memory(*this);
     auto values = values_of(columns...);
     return form_row(types_of<T...>, values.datums.data(), values.nulls.data());
+  }
+
+  // The same, with NULL in the remaining columns.
+  template <class... T>
+  Datum first_columns(const T&... columns) {
+    const InCallerMemory memory(*this);
+    const auto values = values_of(columns...);
+    return form_partial_row(types_of<T...>, values.datums.data(), values.nulls.data());
   }
 
   Datum no_row();
@@ -101,6 +107,7 @@ class Call {
 
   [[nodiscard]] ReturnSetInfo& result_set() const;
   Datum form_row(std::span<const Oid> types, Datum* datums, bool* nulls);
+  Datum form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls);
   void store_row(std::span<const Oid> types, Datum* datums, bool* nulls);
 
   FunctionCallInfo info_;

@@ -25,6 +25,12 @@ Datum copy_bytes(std::string_view bytes);
 // Text in the database's encoding as UTF-8, so that a hash of it is the same in every database.
 std::string_view to_utf8(std::string_view text);
 
+// Quick, and not for storing.
+inline std::uint64_t hash_of(std::string_view text, std::uint64_t seed) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
+                             static_cast<int>(text.size()), seed);
+}
+
 // The elements of a text[] of any shape, in order.
 std::vector<std::optional<std::string_view>> text_elements(TextArray array);
 
@@ -63,12 +69,16 @@ struct Sql<std::int64_t> {
   static std::int64_t from(Datum datum) { return DatumGetInt64(datum); }
 };
 
-// Stored as microseconds, at half the size of an interval.
+// A day is 24 hours and a month 30 days, so that no time zone changes the result.
 template <>
 struct Sql<Duration> {
-  static constexpr Oid type = INT8OID;
-  static Datum to(Duration value) { return Int64GetDatum(value.count()); }
-  static Duration from(Datum datum) { return Duration{DatumGetInt64(datum)}; }
+  static constexpr Oid type = INTERVALOID;
+  static Duration from(Datum datum) {
+    const Interval& value = *DatumGetIntervalP(datum);
+    const int128 days = int128{value.month} * DAYS_PER_MONTH + value.day;
+    const int128 microseconds = days * USECS_PER_DAY + value.time;
+    return Duration{static_cast<std::int64_t>(std::clamp<int128>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
+  }
 };
 
 template <>

@@ -49,6 +49,7 @@ extern "C" {
 #include <storage/lock.h>
 #include <storage/lwlock.h>
 #include <storage/shmem.h>
+#include <storage/spin.h>
 #include <tcop/tcopprot.h>
 #include <tcop/utility.h>
 #include <utils/array.h>

@@ -40,6 +40,12 @@ void define_settings() {
                   current.review_deadline, 24h);
   define_duration("idempotency.hold_lifetime", "How long an authorization is expected to hold.",
                   current.hold_lifetime, days{7});
+  define_duration("idempotency.routing_deadline",
+                  "How long an authorization waits for an acquirer to be available.",
+                  current.routing_deadline, 15min);
+  DefineCustomIntVariable(
+      "idempotency.max_retry_queue", "How many operations may await a retry before authorizations are shed.",
+      nullptr, &current.max_retry_queue, 10000, 1, PG_INT32_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("idempotency.max_payload_size", "The largest request, response or JSON argument.",
                           nullptr, &current.max_payload_size, 16 * mebibyte, 1, 256 * mebibyte, PGC_SUSET,
                           GUC_UNIT_BYTE, nullptr, nullptr, nullptr);

@@ -79,6 +79,10 @@ std::int64_t random_int64() {
   return value;
 }
 
+double random_fraction() {
+  return static_cast<double>(static_cast<std::uint64_t>(random_int64()) >> 11U) * 0x1p-53;
+}
+
 Uuid random_uuid() {
   Uuid uuid;
   random_bytes(uuid.bytes.data(), uuid.bytes.size());

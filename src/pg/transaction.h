@@ -22,6 +22,7 @@ void pause(Duration duration);
 void await_transaction(TransactionId transaction);
 
 std::int64_t random_int64();
+double random_fraction();  // in [0, 1)
 Uuid random_uuid();
 
 }  // namespace idem::pg

@@ -1,7 +1,9 @@
 #include "worker/shared_state.h"
 
+#include <map>
 #include <new>
 
+#include "pg/datum.h"
 #include "pg/transaction.h"
 
 namespace idem::worker {
@@ -17,7 +19,8 @@ SharedState* attach() {
   dsm_segment* segment = nullptr;
   if (*handle == DSM_HANDLE_INVALID) {
     segment = dsm_create(sizeof(SharedState), 0);
-    new (dsm_segment_address(segment)) SharedState{};
+    auto* shared = new (dsm_segment_address(segment)) SharedState{};
+    for (BreakerSlot& slot : shared->breakers) SpinLockInit(&slot.lock);
     dsm_pin_segment(segment);
     *handle = dsm_segment_handle(segment);
   } else {
@@ -66,6 +69,23 @@ DatabaseState& this_database() {
   if (slot == nullptr) slot = pg::guarded([&shared = shared_state()] { return take_slot(shared); });
   if (slot == nullptr) slot = &stand_in;
   return *slot;
+}
+
+BreakerSlot& breaker_slot(std::string_view acquirer) {
+  // The schema's id too, so that a new installation starts with closed breakers.
+  const Oid schema = pg::guarded([] { return get_namespace_oid("idempotency", false); });
+  const std::uint64_t owner = pg::hash_of(acquirer, std::uint64_t{MyDatabaseId} << 32U | schema) | 1U;
+  auto& slots = shared_state().breakers;
+  for (std::size_t step = 0; step < slots.size(); ++step) {
+    BreakerSlot& slot = slots.at(((owner >> 1U) + step) % slots.size());
+    std::uint64_t found = slot.owner;
+    if (found == 0) slot.owner.compare_exchange_strong(found, owner);
+    if (found == 0 || found == owner) return slot;
+  }
+  static std::map<std::uint64_t, BreakerSlot> stand_ins;
+  const auto [stand_in, is_new] = stand_ins.try_emplace(owner);
+  if (is_new) SpinLockInit(&stand_in->second.lock);
+  return stand_in->second;
 }
 
 }  // namespace idem::worker

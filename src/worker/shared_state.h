@@ -1,4 +1,5 @@
-// Memory that all of the server's processes share: each database's counters, and the launcher's state.
+// Memory that all of the server's processes share: each database's counters, breakers, and the launcher's
+// state.
 //
 // It must work without preloading, so only a handle is taken from the slack in the server's main shared
 // memory. The rest is a dynamic segment that lasts until the server stops.
@@ -6,6 +7,7 @@
 
 #include <atomic>
 
+#include "core/breaker.h"
 #include "core/visit_schedule.h"
 #include "pg/boundary.h"
 
@@ -36,11 +38,19 @@ struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
   void reset_counters();
 };
 
+// In memory, because a row would make all of an acquirer's traffic queue for its lock.
+struct alignas(PG_CACHE_LINE_SIZE) BreakerSlot {
+  std::atomic<std::uint64_t> owner;  // a hash of the database and the acquirer's name, or 0
+  slock_t lock;
+  Breaker breaker;
+};
+
 struct SharedState {
   std::atomic<int> launcher_pid;
   std::atomic<Time> last_launch;
   VisitReport report;  // written by the one visiting worker, read by the launcher once that has gone
   std::array<DatabaseState, 4096> databases;
+  std::array<BreakerSlot, 4096> breakers;
 };
 
 static_assert(std::atomic<Time>::is_always_lock_free, "only lock-free atomics work between processes");
@@ -49,6 +59,22 @@ SharedState& shared_state();
 
 // Past 4,096 databases, a private stand-in: they are still swept, but not counted.
 DatabaseState& this_database();
+
+// Past 4,096 acquirers on one server, a private stand-in.
+BreakerSlot& breaker_slot(std::string_view acquirer);
+
+// `work` runs under a spinlock: it must be brief, and must not call the server.
+template <class Work>
+auto with_breaker(std::string_view acquirer, Work work) {
+  struct Locked {
+    BreakerSlot& slot;
+    ~Locked() { SpinLockRelease(&slot.lock); }
+  };
+  BreakerSlot& slot = breaker_slot(acquirer);
+  SpinLockAcquire(&slot.lock);
+  const Locked locked{slot};
+  return work(slot.breaker);
+}
 
 inline void count(Counter counter, std::int64_t amount = 1) {
   this_database()[counter].fetch_add(amount, std::memory_order_relaxed);

@@ -24,6 +24,9 @@ void peers(const support::Cluster& server) {
           {flow(ours.name, "twoCommits"), flow("a DBOS workflow with no steps", "dbosWorkflow"),
            flow("Powertools on Redis alone, with no database write", "powertoolsAlone")},
           3);
+  compare("a whole payment, 16 Node clients", per_second,
+          {flow(ours.name, "payment"), flow("a DBOS workflow that records the same steps", "dbosPayment")},
+          3);
 }
 
 const Part peers_part("peers", peers);

@@ -91,7 +91,7 @@ struct TestCharge : Charge {
     throw std::logic_error(concat("no review of the kind ", name_of(kind)));
   }
 
-  [[nodiscard]] Ledger ledger() const { return {terms, entries}; }
+  [[nodiscard]] Ledger ledger() const { return Ledger(*this); }
   [[nodiscard]] std::string_view state() const { return name_of(ledger().totals.state); }
 
   // The state, authorized/captured/refunded/refund_pending/settled, and the reviews that are due within a

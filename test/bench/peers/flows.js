@@ -1,6 +1,7 @@
 // Measures one flow from 16 concurrent callers, and prints its rate. Usage: flows.js FLOW REQUEST RESPONSE
 import assert from "node:assert";
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import pg from "pg";
 
 const callers = 16;
@@ -70,6 +71,29 @@ const flows = {
   powertoolsAlone: () => powertools(async () => answer),
 
   dbosWorkflow: () => dbos(async () => answer),
+
+  // With the manual's two functions, and an acquirer that answers at once.
+  async payment() {
+    const manual = readFileSync(new URL("../../../docs/attempts.md", import.meta.url), "utf8");
+    await pool.query(manual.match(/CREATE FUNCTION.*END \$\$;/s)[0].replaceAll("CREATE", "CREATE OR REPLACE"));
+    await pool.query("INSERT INTO idempotency.acquirers (name) VALUES ('bank') ON CONFLICT DO NOTHING");
+    const start = prepared("start", "SELECT * FROM start_payment($1, $2, $3, $4)");
+    const finish = prepared("finish", "SELECT * FROM finish_payment($1, $2, $3, $4, $5, $6, $7)");
+    return async (key) => {
+      const { token, charge_id: id, step } = await start("alice", key, body.amount, body.currency);
+      assert.equal((await finish("alice", key, token, id, step.attempt, "approved", `pi_${id}`)).state, "captured");
+    };
+  },
+
+  // The workflow's own start and end stand for the claim and the completion.
+  dbosPayment: () =>
+    dbos(async (DBOS, input) => {
+      const charge = await DBOS.runStep(async () => ({ id: randomUUID(), ...input }), { name: "create" });
+      await DBOS.runStep(async () => ({ providerKey: randomUUID() }), { name: "authorize" });
+      await DBOS.runStep(async () => ({ acquirer: "bank", attempt: 1 }), { name: "begin" });
+      await DBOS.runStep(async () => ({ result: "approved", reference: `pi_${charge.id}` }), { name: "finish" });
+      return { charge: charge.id, state: "captured" };
+    }),
 };
 
 async function rateOf(flow, milliseconds) {

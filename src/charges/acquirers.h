@@ -1,0 +1,18 @@
+// Acquirers' settings, and their breakers.
+#pragma once
+
+#include "charges/charge_store.h"
+#include "core/attempt_rules.h"
+
+namespace idem::charges {
+
+// By priority. `fits` is for the charge, if one is given. They point into the session.
+std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charge);
+
+// Lets one write go to the acquirer, or says when to ask again.
+std::optional<Time> admit(pg::Session& session, const Acquirer& acquirer, Time now);
+
+// Tells the acquirer's breaker how a write went.
+void report_call(const Acquirer& acquirer, Time began_at, Time now, bool is_error);
+
+}  // namespace idem::charges

@@ -1,0 +1,78 @@
+#include "charges/call_queue.h"
+
+#include "pg/transaction.h"
+#include "worker/launcher.h"
+
+namespace idem::charges {
+namespace {
+
+constexpr std::int64_t most_rows = 10000;
+
+pg::Statement move_row{R"(
+  UPDATE idempotency.call_queue SET due_at = $4, in_flight_at = $5, retrying = $6
+  WHERE scope = $1 AND charge_id = $2 AND ref = $3)"};
+
+// The charge is locked too. Otherwise a poller that began an attempt before committing could deadlock with a
+// caller who holds the charge and wants its queue row.
+pg::Statement lock_due{R"(
+  SELECT q.scope, q.charge_id, q.ref, q.retrying
+  FROM idempotency.call_queue q,
+       LATERAL (SELECT FROM idempotency.charges c WHERE c.scope = q.scope AND c.charge_id = q.charge_id
+                FOR NO KEY UPDATE SKIP LOCKED) charge
+  WHERE q.due_at <= $1 ORDER BY q.due_at LIMIT $2 FOR UPDATE OF q SKIP LOCKED)"};
+
+Datum due(pg::Call& call) {
+  worker::begin_write("idem_attempts_due()");
+  const std::int64_t limit = std::min(call.positive_count(0, "max_rows"), most_rows);
+  pg::Session session;
+  const pg::PinnedSettings index_order({{"enable_sort", "off"}});
+  const Time now = pg::now();
+  const pg::Rows rows = session.run(lock_due, now, limit);
+  call.begin_rows();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    ChargeId id;
+    std::string_view ref;
+    QueuePlace place{.due_at = now + pg::settings().lease.get()};
+    rows.read_into(row, id.scope, id.charge_id, ref, place.retrying);
+    queue(session, id, ref, place);
+    call.add_row(id.scope, id.charge_id, ref);
+  }
+  return pg::Call::nothing();
+}
+
+}  // namespace
+
+void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
+  if (session.run(move_row, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying)
+          .empty()) {
+    enqueue(session, id, ref, place);
+  }
+}
+
+void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
+  static pg::Statement insert{R"(
+    INSERT INTO idempotency.call_queue (scope, charge_id, ref, due_at, in_flight_at, retrying)
+    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING)"};
+  session.run(insert, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying);
+}
+
+void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref) {
+  static pg::Statement remove{
+      "DELETE FROM idempotency.call_queue WHERE scope = $1 AND charge_id = $2 AND ref = $3"};
+  session.run(remove, id.scope, id.charge_id, ref);
+}
+
+std::int64_t count_in_flight(pg::Session& session, std::string_view acquirer, std::int64_t enough) {
+  static pg::Statement count{R"(
+    SELECT count(*) FROM (SELECT FROM idempotency.call_queue WHERE in_flight_at = $1 AND due_at > $2 LIMIT $3) writes)"};
+  return session.run(count, acquirer, pg::now(), enough).scalar<std::int64_t>();
+}
+
+bool retry_queue_is_full(pg::Session& session) {
+  static pg::Statement find_last{"SELECT FROM idempotency.call_queue WHERE retrying OFFSET $1 LIMIT 1"};
+  return !session.run(find_last, std::int64_t{pg::settings().max_retry_queue} - 1).empty();
+}
+
+}  // namespace idem::charges
+
+IDEM_FUNCTION(idem_attempts_due, idem::charges::due)

@@ -1,0 +1,23 @@
+// The queue of operations that still need a call. A row is written only under its charge's lock.
+#pragma once
+
+#include "charges/charge_store.h"
+
+namespace idem::charges {
+
+struct QueuePlace {
+  Time due_at;
+  pg::NullableText in_flight_at{};  // the acquirer that has a write until due_at
+  bool retrying = false;
+};
+
+// Leaves a row that is already there as it is, where queue() moves it.
+void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place);
+void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place);
+void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref);
+
+// These two don't see other transactions' uncommitted rows, so their limits can be passed by that many.
+std::int64_t count_in_flight(pg::Session& session, std::string_view acquirer, std::int64_t enough);
+bool retry_queue_is_full(pg::Session& session);
+
+}  // namespace idem::charges

@@ -1,0 +1,269 @@
+#include "core/attempt_rules.h"
+
+#include <cmath>
+
+namespace idem {
+namespace {
+
+constexpr Duration pause_for_a_predecessor = std::chrono::seconds{1};
+constexpr Duration pause_for_an_operator = std::chrono::seconds{30};
+
+std::int64_t count(std::span<const Attempt> attempts, Action action) {
+  return std::ranges::count(attempts, action, &Attempt::action);
+}
+
+Step wait(Time until, std::string reason) {
+  return {.action = Action::wait, .reason = std::move(reason), .retry_at = until};
+}
+
+Step call(Action action, const Acquirer& acquirer, Time send_by) {
+  return {.action = action, .acquirer = acquirer.name, .send_by = send_by};
+}
+
+Step escalate(const Operation& operation, std::string reason) {
+  return {
+      .action = Action::review,
+      .reason = std::move(reason),
+      .entry = Entry{.event = Event::escalated, .ref = operation.ref, .parent = operation.command->number}};
+}
+
+// Only for an authorization that has certainly moved no money.
+Step decline(const Operation& operation, std::string_view code, std::string reason) {
+  return {.reason = std::move(reason),
+          .entry = Entry{.event = Event::declined, .ref = operation.ref},
+          .response_code = code};
+}
+
+Step wait_for_settings(std::string_view name, Time now) {
+  return wait(now + pause_for_an_operator,
+              concat("Acquirer \"", name, "\" is not in idempotency.acquirers. Add it."));
+}
+
+// A request that is sent by this time reaches the acquirer while it still remembers the first.
+std::optional<Time> last_resend_time(const Call& calls, const Acquirer& acquirer) {
+  if (!acquirer.resend_window) return {};
+  return calls.latest.front().began_at + *acquirer.resend_window -
+         std::min(acquirer.call_timeout, *acquirer.resend_window / 10);
+}
+
+// A gateway that timed out may still charge until this time.
+std::optional<Time> not_found_counts_after(const Call& calls, const Acquirer& acquirer) {
+  if (!acquirer.max_processing_time || calls.state != CallState::unknown) return {};
+  return calls.last_send_by() + *acquirer.max_processing_time;
+}
+
+Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
+  const Call& calls = operation.call;
+  const Acquirer* acquirer = around.find(calls.acquirer());
+  if (acquirer == nullptr) return wait_for_settings(calls.acquirer(), around.now);
+  const std::int64_t inquiries_left = acquirer->inquiries.most - count(calls.latest, Action::inquire);
+  const Time send_by = around.now + acquirer->call_timeout;
+
+  // If another acquirer has approved meanwhile, a resend could only make a second charge.
+  const bool may_resend = ledger.is_pending(operation) &&
+                          1 + count(calls.latest, Action::resend) < acquirer->sends.most &&
+                          (calls.state == CallState::unknown || inquiries_left <= 0) &&
+                          std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0;
+  const Time last_chance = last_resend_time(calls, *acquirer).value_or(Time{});
+  if (may_resend && around.now < last_chance) {
+    const std::optional<Time> blocked = around.admit(*acquirer);
+    if (!blocked || *blocked >= last_chance)
+      return call(Action::resend, *acquirer, std::min(send_by, last_chance));
+    if (inquiries_left <= 1) return wait(*blocked, "The acquirer is full, or its breaker is open.");
+  }
+
+  if (inquiries_left <= 0) {
+    return escalate(operation,
+                    "The outcome is still unknown, and there are no safe calls left. Ask the acquirer.");
+  }
+  const Time conclusive_after = not_found_counts_after(calls, *acquirer).value_or(Time{});
+  if (inquiries_left == 1 && around.now <= conclusive_after) {
+    return wait(conclusive_after + Duration{1},
+                "The last inquiry waits until the acquirer must have finished.");
+  }
+  return call(Action::inquire, *acquirer, send_by);
+}
+
+// Those that fit, have not declined and have sends left: the least tried first, then by priority.
+std::vector<const Acquirer*> candidates(std::span<const Attempt> attempts, const Surroundings& around) {
+  const auto tries_at = [&](const Acquirer* acquirer) {
+    return std::ranges::count_if(attempts, [&](const Attempt& attempt) {
+      return attempt.acquirer == acquirer->name && attempt.action == Action::send;
+    });
+  };
+  std::vector<const Acquirer*> found;
+  for (const Acquirer& acquirer : around.acquirers) {
+    const bool declined = std::ranges::any_of(attempts, [&](const Attempt& attempt) {
+      return attempt.acquirer == acquirer.name && attempt.result == CallResult::declined;
+    });
+    if (acquirer.fits && !declined && tries_at(&acquirer) < acquirer.sends.most) found.push_back(&acquirer);
+  }
+  std::ranges::stable_sort(found, {}, tries_at);
+  return found;
+}
+
+Step route(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
+  if (ledger.holds.pending_void != nullptr || ledger.has_live_hold()) {
+    return decline(operation, "cancelled", "The authorization is no longer wanted, and was not sent.");
+  }
+  const std::vector<const Acquirer*> choices = candidates(operation.call.attempts, around);
+  if (choices.empty()) {
+    return operation.call.attempts.empty()
+               ? decline(operation, "no_acquirer",
+                         "No acquirer fits this charge's brand, currency and country.")
+               : decline(operation, "not_sent",
+                         "No acquirer could be reached. The customer was not charged.");
+  }
+  Time soonest = Time::max();
+  for (const Acquirer* acquirer : choices) {
+    const std::optional<Time> blocked = around.admit(*acquirer);
+    if (!blocked) return call(Action::send, *acquirer, around.now + acquirer->call_timeout);
+    soonest = std::min(soonest, *blocked);
+  }
+  if (around.now > operation.command->at + around.routing_deadline) {
+    return decline(operation, "not_sent", "No acquirer was available in time. The customer was not charged.");
+  }
+  return wait(soonest, "Every acquirer that fits is full, or its breaker is open.");
+}
+
+// A capture, void or refund goes to the acquirer that authorized.
+Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
+  const Hold* hold = ledger.holds.target_of(*operation.command);
+  const bool capture_in_doubt = operation.family == Family::refund &&
+                                ledger.refunds.done + ledger.refunds.pending > ledger.captures.done;
+  if (hold == nullptr || capture_in_doubt) {
+    return wait(around.now + (capture_in_doubt ? pause_for_an_operator : pause_for_a_predecessor),
+                "The outcome of the operation that this one follows is not known yet.");
+  }
+  if (hold->acquirer.empty() && around.acquirers.size() != 1) {
+    return escalate(operation, "The authorization named no acquirer, so there is nowhere to send this.");
+  }
+  const Acquirer* acquirer = hold->acquirer.empty() ? around.acquirers.data() : around.find(hold->acquirer);
+  if (acquirer == nullptr) return wait_for_settings(hold->acquirer, around.now);
+  if (count(operation.call.attempts, Action::send) >= acquirer->sends.most) {
+    return escalate(operation, "The acquirer could not be reached, and the retries have run out.");
+  }
+  if (const std::optional<Time> blocked = around.admit(*acquirer)) {
+    return wait(*blocked, "The acquirer is full, or its breaker is open.");
+  }
+  return call(Action::send, *acquirer, around.now + acquirer->call_timeout);
+}
+
+void check_result(const Operation& operation, const Attempt& attempt, CallResult result) {
+  const auto fits = [&](CallResult other) {
+    if (other == CallResult::not_found) return attempt.action == Action::inquire;
+    return other != CallResult::action_required || operation.family == Family::authorization;
+  };
+  parse_name<CallResult>(name_of(result), concat("the result of this ", name_of(attempt.action)), fits);
+  // An answer may still come after we gave up on it. Nothing else may be taken back.
+  const bool was_open = attempt.result == CallResult::unknown || attempt.result == CallResult::pending ||
+                        attempt.result == CallResult::action_required;
+  if (attempt.result && !(was_open && (result == CallResult::approved || result == CallResult::declined))) {
+    throw Error(sqlstate::invalid_value,
+                concat("attempt ", attempt.number, " has already finished as ", name_of(*attempt.result)),
+                "Report what you have learned since with idem_charge_transition.");
+  }
+}
+
+// An error from a resend or an inquiry says nothing of the first request, and a late one from that first
+// request says nothing of its resends.
+bool speaks_for_the_call(const Attempt& attempt, const Call& calls) {
+  return &attempt == calls.latest.data() && count(calls.latest, Action::resend) == 0;
+}
+
+std::optional<Entry> entry_for(const Operation& operation, const Attempt& attempt, const Report& report) {
+  Entry entry{.ref = operation.ref, .acquirer = attempt.acquirer, .acquirer_ref = report.acquirer_ref};
+  const bool refused = report.result == CallResult::declined ||
+                       (report.result == CallResult::invalid && speaks_for_the_call(attempt, operation.call));
+  if (refused || report.result == CallResult::approved) {
+    entry.event = event_of(operation.family, refused ? Role::failure : Role::success).value();
+  } else if (report.result == CallResult::action_required) {
+    entry.event = Event::action_required;
+  } else if (report.result == CallResult::pending && !report.acquirer_ref.empty()) {
+    entry.event = Event::accepted;
+    entry.parent = operation.command->number;
+  } else {
+    return {};
+  }
+  return entry;
+}
+
+}  // namespace
+
+Duration RetryPolicy::backoff(std::int64_t tries, double jitter) const {
+  const double doubled = std::ldexp(static_cast<double>(base.count()),
+                                    static_cast<int>(std::clamp<std::int64_t>(tries - 1, 0, 62)));
+  return Duration{std::llround(std::min(doubled, static_cast<double>(cap.count())) * (1 + jitter) / 2)};
+}
+
+const Acquirer* Surroundings::find(std::string_view name) const {
+  const auto found = std::ranges::find(acquirers, name, &Acquirer::name);
+  return found == acquirers.end() ? nullptr : &*found;
+}
+
+Step next_step(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
+  if (!ledger.is_unsettled(operation))
+    return {.reason = concat("The operation is ", ledger.status_of(operation), ".")};
+  if (operation.escalated)
+    return {.action = Action::review, .reason = "It is waiting in idempotency.reviews."};
+  if (!operation.call.latest.empty()) {
+    const Attempt& last = operation.call.latest.back();
+    if (operation.call.in_flight(around.now)) return wait(last.send_by, "Another attempt is in flight.");
+    if (last.retry_at > around.now)
+      return wait(last.retry_at.value(), "It is not yet time for the next attempt.");
+  }
+  if (operation.call.unresolved()) return follow_up(ledger, operation, around);
+  return operation.family == Family::authorization ? route(ledger, operation, around)
+                                                   : send_to_authorizer(ledger, operation, around);
+}
+
+Finish finish_attempt(const Ledger& ledger, const Operation& operation, const Report& report,
+                      const Surroundings& around) {
+  const Call& calls = operation.call;
+  const auto found = std::ranges::find(calls.attempts, report.attempt, &Attempt::number);
+  if (found == calls.attempts.end()) {
+    throw Error(sqlstate::no_such_thing,
+                concat("operation \"", operation.ref, "\" has no attempt ", report.attempt, "; it has had ",
+                       calls.attempts.size()),
+                "Pass the number that idem_attempt_begin gave, and commit that call first.");
+  }
+  if (found->result == report.result) return {.is_duplicate = true, .attempt = *found};
+  check_result(operation, *found, report.result);
+
+  Finish finish{.attempt = *found, .entry = entry_for(operation, *found, report)};
+  Attempt& attempt = finish.attempt;
+  attempt.result = report.result;
+  attempt.retry_at.reset();
+  const Acquirer* acquirer = around.find(attempt.acquirer);
+  const bool is_current = attempt.number >= calls.latest.front().number && ledger.is_unsettled(operation);
+  if (!is_current || acquirer == nullptr || report.result == CallResult::approved) return finish;
+
+  const std::vector<const Acquirer*> choices = candidates(calls.attempts, around);
+  const bool can_fail_over =
+      operation.family == Family::authorization && ledger.is_pending(operation) &&
+      std::ranges::any_of(choices, [&](const Acquirer* other) { return other != acquirer; });
+  if (report.result == CallResult::declined) attempt.clears = report.worth_another_try && can_fail_over;
+  if (report.result == CallResult::not_sent) attempt.clears = speaks_for_the_call(*found, calls);
+  if (report.result == CallResult::not_found) {
+    attempt.clears = attempt.began_at > not_found_counts_after(calls, *acquirer).value_or(Time::max());
+  }
+
+  const auto untried = [&](const Acquirer* other) {
+    return std::ranges::count(calls.attempts, other->name, &Attempt::acquirer) == 0;
+  };
+  if (report.result == CallResult::pending || report.result == CallResult::action_required) {
+    attempt.retry_at = around.now + acquirer->pending_deadline;
+  } else if (attempt.clears && can_fail_over && std::ranges::any_of(choices, untried)) {
+    attempt.retry_at = around.now;
+  } else if (attempt.clears || !finish.entry) {
+    const std::int64_t inquiries = count(calls.latest, Action::inquire);
+    const bool writes_next =
+        attempt.clears || around.now < last_resend_time(calls, *acquirer).value_or(Time{});
+    const std::int64_t writes = std::ssize(calls.attempts) - count(calls.attempts, Action::inquire);
+    attempt.retry_at = around.now + (writes_next ? acquirer->sends.backoff(writes, around.jitter)
+                                                 : acquirer->inquiries.backoff(inquiries + 1, around.jitter));
+  }
+  return finish;
+}
+
+}  // namespace idem
