@@ -24,7 +24,7 @@ endif
 
 EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
-SQL_PARTS := $(addprefix sql/,schema.sql keys.sql charges.sql attempts.sql maintenance.sql access.sql)
+SQL_PARTS := $(addprefix sql/,schema.sql keys.sql charges.sql attempts.sql webhooks.sql maintenance.sql access.sql)
 DATA_built := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
 
 # Each server has its own objects, so that changing PG_CONFIG never links stale ones.

@@ -38,6 +38,8 @@ CREATE TABLE idempotency.acquirers (
     CONSTRAINT breaker_error_percent_must_be_1_to_100 CHECK (breaker_error_percent BETWEEN 1 AND 100),
   breaker_probes int NOT NULL DEFAULT 3 CONSTRAINT breaker_probes_must_be_positive CHECK (breaker_probes > 0),
   breaker_forced text CONSTRAINT breaker_forced_must_be_open_or_closed CHECK (breaker_forced IN ('open', 'closed')),
+  currency_exponents jsonb CONSTRAINT currency_exponents_must_map_upper_case_codes_to_0_to_4
+    CHECK (currency_exponents::text ~ '^\{("[A-Z]{3}": [0-4](, |(?=\})))*\}$'),
   hold_lifetime idempotency.positive_interval
 );
 SELECT pg_extension_config_dump('idempotency.acquirers', '');

@@ -45,6 +45,7 @@ CREATE TABLE idempotency.charge_history (
   amount bigint,
   amount_stated boolean NOT NULL DEFAULT false,
   final boolean NOT NULL DEFAULT true,
+  mismatched boolean NOT NULL DEFAULT false,
   acquirer text,
   acquirer_ref text COLLATE "C",
   parent int,
@@ -66,12 +67,19 @@ CREATE TABLE idempotency.charge_history (
   PRIMARY KEY (scope, charge_id, entry)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);  -- numbering leaves dead entries where each poll begins
 CREATE INDEX charge_history_feed ON idempotency.charge_history (change_id, at) WHERE change_id IS NOT NULL;
+CREATE INDEX charge_history_provider_key ON idempotency.charge_history (provider_key) WHERE provider_key IS NOT NULL;
+CREATE INDEX charge_history_acquirer_ref ON idempotency.charge_history (acquirer_ref) WHERE acquirer_ref IS NOT NULL;
+CREATE INDEX charge_history_authorization_id ON idempotency.charge_history (authorization_id)
+  WHERE authorization_id IS NOT NULL;
 SELECT pg_extension_config_dump('idempotency.charge_history', '');
 COMMENT ON TABLE idempotency.charge_history IS
   'Every accepted command and every fact, with the totals after it. Only change_id is ever updated.';
 COMMENT ON COLUMN idempotency.charge_history.change_id IS
   'The place in the feed: 0 until a consumer first asks, and NULL for an entry that changed nothing.';
 COMMENT ON INDEX idempotency.charge_history_pkey IS 'Finds the entries of a charge, in order.';
+COMMENT ON INDEX idempotency.charge_history_provider_key IS 'Finds a charge by our reference.';
+COMMENT ON INDEX idempotency.charge_history_acquirer_ref IS 'Finds a charge by the reference of its acquirer.';
+COMMENT ON INDEX idempotency.charge_history_authorization_id IS 'Finds a charge by its authorization id.';
 COMMENT ON INDEX idempotency.charge_history_feed IS 'The feed of changes, in order.';
 
 CREATE TABLE idempotency.feed_consumers (
@@ -146,3 +154,36 @@ RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, 
 LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
   'Closes a review with a note and the fact that is really true, which frees or confirms the reserved amount.';
+
+CREATE TABLE idempotency.waiting_facts (
+  id bigserial PRIMARY KEY,
+  received_at timestamptz NOT NULL,
+  retry_at timestamptz,
+  unmatched_at timestamptz NOT NULL,
+  acquirer text,
+  endpoint text NOT NULL,
+  event_id text NOT NULL,
+  event_type text NOT NULL,
+  fact text NOT NULL,
+  acquirer_ref text COLLATE "C" NOT NULL,
+  amount bigint,
+  currency text NOT NULL,
+  provider_key uuid,
+  payment_ref text COLLATE "C",
+  authorization_id text COLLATE "C",
+  response_code text,
+  quirk text NOT NULL,
+  names text[] COLLATE "C" GENERATED ALWAYS AS (array_remove(ARRAY[acquirer_ref, payment_ref, authorization_id], NULL)) STORED
+);
+CREATE INDEX waiting_facts_names ON idempotency.waiting_facts USING gin (names) WITH (fastupdate = off);
+CREATE INDEX waiting_facts_retry_at ON idempotency.waiting_facts (retry_at) WHERE retry_at IS NOT NULL;
+SELECT pg_extension_config_dump('idempotency.waiting_facts', ''), pg_extension_config_dump('idempotency.waiting_facts_id_seq', '');
+COMMENT ON TABLE idempotency.waiting_facts IS 'Facts from acquirers whose charge is not known yet.';
+COMMENT ON SEQUENCE idempotency.waiting_facts_id_seq IS 'Numbers the waiting facts.';
+COMMENT ON INDEX idempotency.waiting_facts_pkey IS 'Finds a waiting fact.';
+COMMENT ON INDEX idempotency.waiting_facts_names IS 'Finds the facts that wait for a reference.';
+COMMENT ON INDEX idempotency.waiting_facts_retry_at IS 'Finds the facts to try again.';
+
+CREATE FUNCTION idempotency.retry_waiting_facts() RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_retry_waiting_facts';
+COMMENT ON FUNCTION idempotency.retry_waiting_facts IS 'Internal: tries one batch of waiting facts again. True if more is due.';

@@ -2,12 +2,18 @@
 
 CREATE FUNCTION idempotency.maintain_batch() RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$ SELECT idempotency.sweep_keys() $$;
+AS $$
+  -- An array, because OR would skip the rest while one has more to do.
+  SELECT true = ANY (ARRAY[idempotency.sweep_keys(), idempotency.retry_waiting_facts(), idempotency.sweep_webhooks()])
+$$;
 COMMENT ON FUNCTION idempotency.maintain_batch IS 'Internal: one bounded batch of housekeeping. True if more is due.';
 
 CREATE FUNCTION idempotency.next_maintenance() RETURNS timestamptz
 LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$ SELECT min(sweep_at) FROM idempotency.keys $$;
+AS $$
+  SELECT least((SELECT min(sweep_at) FROM idempotency.keys), (SELECT min(retry_at) FROM idempotency.waiting_facts),
+               (SELECT min(forget_at) FROM idempotency.webhook_events))
+$$;
 COMMENT ON FUNCTION idempotency.next_maintenance IS 'Internal: when housekeeping next falls due, if ever.';
 
 -- A procedure can't commit if it is SECURITY DEFINER or has a SET clause, so this one only loops.

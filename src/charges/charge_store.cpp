@@ -11,17 +11,19 @@ using pg::null_if_empty;
 using pg::NullableText;
 using std::optional;
 
-#define SELECT_CHARGE                                                                       \
-  "SELECT amount, auto_capture, currency, trace_id, version, entries, attempt_writes > 0, " \
-  "EXISTS (SELECT FROM idempotency.acquirers) FROM idempotency.charges WHERE scope = $1 AND charge_id = $2"
+#define SELECT_CHARGE                                                                                \
+  "SELECT amount, auto_capture, currency, trace_id, version, entries, attempt_writes > 0, "          \
+  "EXISTS (SELECT FROM idempotency.acquirers), EXISTS (SELECT FROM idempotency.waiting_facts) FROM " \
+  "idempotency.charges WHERE scope = $1 AND charge_id = $2"
 
 pg::Statement read_charge{SELECT_CHARGE};
+pg::Statement try_lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE SKIP LOCKED"};
 pg::Statement lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE"};
 
 // The bound keeps an unlocked read consistent with the row that was read before it.
 pg::Statement read_history{R"(
   SELECT entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict, provider_key,
-         at, deadline, lapse_warning
+         at, deadline, lapse_warning, mismatched, authorization_id
   FROM idempotency.charge_history WHERE scope = $1 AND charge_id = $2 AND entry <= $3 ORDER BY entry)"};
 
 pg::Statement reserve_id{
@@ -54,9 +56,9 @@ pg::Statement insert_entry{R"(
   INSERT INTO idempotency.charge_history (
     scope, charge_id, entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict,
     provider_key, at, deadline, lapse_warning, outcome, authorization_id, response_code, details, trace_id, state,
-    authorized, captured, refunded, refund_pending, version, change_id)
+    authorized, captured, refunded, refund_pending, version, change_id, mismatched)
   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-          $24, $25, $26, $27, $28))"};
+          $24, $25, $26, $27, $28, $29))"};
 
 pg::Statement read_attempts{R"(
   SELECT ref, attempt, action, acquirer, began_at, send_by, result, clears, retry_at
@@ -87,7 +89,7 @@ Entry entry_of(const pg::Rows& rows, std::size_t row) {
   Entry entry;
   rows.read_into(row, entry.number, entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount,
                  entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
-                 entry.deadline, entry.lapse_warning);
+                 entry.deadline, entry.lapse_warning, entry.mismatched, entry.authorization_id);
   return entry;
 }
 
@@ -105,12 +107,12 @@ bool ChargeStore::insert(const ChargeId& id, const NewCharge& charge) {
   return !write_terms(session_, insert_charge, id, charge).empty();
 }
 
-Decision ChargeStore::fill_in(StoredCharge& charge, const NewCharge& terms) {
+void ChargeStore::fill_in(StoredCharge& charge, const NewCharge& terms) {
   write_terms(session_, update_terms, charge.id, terms);
   charge.terms = terms.terms;
   charge.currency = terms.currency;
   charge.trace_id = terms.trace_id;
-  return submit(charge, {{.event = Event::created, .amount = terms.terms.amount}});
+  submit(charge, {{.event = Event::created, .amount = terms.terms.amount}});
 }
 
 optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeId& id) {
@@ -123,7 +125,7 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
   EntryNumber entry_count = 0;
   bool has_attempts = false;
   found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count,
-                  has_attempts, charge.uses_queue);
+                  has_attempts, charge.uses_queue, charge.facts_are_waiting);
   if (amount) charge.terms = {*amount, auto_capture.value()};
 
   // A statement of its own, whose snapshot is taken once the lock is held.
@@ -148,6 +150,8 @@ optional<StoredCharge> ChargeStore::read(const ChargeId& id) { return load(read_
 
 optional<StoredCharge> ChargeStore::lock(const ChargeId& id) { return load(lock_charge, id); }
 
+optional<StoredCharge> ChargeStore::try_lock(const ChargeId& id) { return load(try_lock_charge, id); }
+
 StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
   if (optional<StoredCharge> charge = lock(id)) return std::move(*charge);
   session_.run(reserve_id, id.scope, id.charge_id);
@@ -166,8 +170,16 @@ void ChargeStore::stamp(const StoredCharge& charge, Entry& entry) {
   }
 }
 
+std::string_view ChargeStore::kept(std::string_view text) {
+  return text.empty() ? text : std::string_view(kept_.emplace_front(text));
+}
+
 Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryNotes& notes) {
-  stamp(charge, request.entry);
+  Entry& entry = request.entry;
+  entry.authorization_id = notes.authorization_id.value_or("");
+  for (std::string_view* text : {&entry.ref, &entry.acquirer, &entry.acquirer_ref, &entry.authorization_id})
+    *text = kept(*text);
+  stamp(charge, entry);
   Decision decision = decide(charge, request);
   if (decision.entry) record(charge, decision, notes);
   return decision;
@@ -190,7 +202,7 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
                entry.deadline, entry.lapse_warning, decision.outcome, notes.authorization_id,
                notes.response_code, notes.details, trace_id_for(charge), charge.state(totals),
                totals.authorized, totals.captured, totals.refunded, totals.refund_pending, decision.version,
-               change_id);
+               change_id, entry.mismatched);
   charge.entries.push_back(entry);
   charge.version = decision.version;
   if (!charge.uses_queue) return;

@@ -1,6 +1,8 @@
 // Loads a charge with its history, under the charge's row lock, and appends to that history.
 #pragma once
 
+#include <forward_list>
+
 #include "core/charge_rules.h"
 #include "pg/call.h"
 #include "pg/session.h"
@@ -10,6 +12,8 @@ namespace idem::charges {
 struct ChargeId {
   std::string_view scope;
   std::string_view charge_id;
+
+  bool operator==(const ChargeId&) const = default;
 };
 
 // The first two arguments of nearly every function.
@@ -24,6 +28,7 @@ struct StoredCharge : Charge {
   pg::NullableText trace_id;
   // With no acquirer set up, the application makes its calls unaided, and nothing is queued for it.
   bool uses_queue = false;
+  bool facts_are_waiting = false;  // in the inbox, for any charge
 
   [[nodiscard]] std::optional<ChargeState> state(const Totals& totals) const {
     return terms ? std::optional(totals.state) : std::nullopt;
@@ -51,10 +56,12 @@ class ChargeStore {
   // False if the id is taken, or reserved.
   bool insert(const ChargeId& id, const NewCharge& charge);
   // Gives a reserved id its terms, and so applies the facts that were waiting.
-  Decision fill_in(StoredCharge& charge, const NewCharge& terms);
+  void fill_in(StoredCharge& charge, const NewCharge& terms);
 
   std::optional<StoredCharge> read(const ChargeId& id);
   std::optional<StoredCharge> lock(const ChargeId& id);
+  // Nothing, too, if another transaction has it.
+  std::optional<StoredCharge> try_lock(const ChargeId& id);
   // Reserves the id if there is no such charge yet, so that facts have a row to lock and a place to wait.
   StoredCharge lock_or_reserve(const ChargeId& id);
 
@@ -72,7 +79,10 @@ class ChargeStore {
   void stamp(const StoredCharge& charge, Entry& entry);
   void record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes);
 
+  std::string_view kept(std::string_view text);
+
   pg::Session session_;
+  std::forward_list<std::string> kept_;  // the text of submitted entries, which their charges point to
 };
 
 }  // namespace idem::charges

@@ -1,6 +1,7 @@
 // idem_charge_create and idem_charge_transition.
 #include "charges/arguments.h"
 #include "charges/call_queue.h"
+#include "charges/inbox.h"
 #include "worker/launcher.h"
 
 namespace idem::charges {
@@ -40,7 +41,11 @@ Datum create(pg::Call& call) {
   if (charges.insert(id, wanted)) return call.row("created"sv, ChargeState::created);
 
   StoredCharge charge = charges.lock_or_reserve(id);
-  if (!charge.terms) return call.row("created"sv, charges.fill_in(charge, wanted).totals.state);
+  if (!charge.terms) {
+    charges.fill_in(charge, wanted);
+    collect_waiting_facts(charges, charge);
+    return call.row("created"sv, Ledger(charge).totals.state);
+  }
   const bool same = charge.terms == wanted.terms && charge.currency == wanted.currency;
   return call.row(same ? "duplicate"sv : "mismatch"sv, Ledger(charge).totals.state);
 }
@@ -73,10 +78,10 @@ Datum transition(pg::Call& call) {
   request.overloaded =
       request.entry.event == Event::authorize && charge.uses_queue && retry_queue_is_full(charges.session());
   const Decision decision = charges.submit(charge, request, notes);
-  const Totals& totals = decision.totals;
+  const Totals totals =
+      decision.entry && collect_waiting_facts(charges, charge) ? Ledger(charge).totals : decision.totals;
   return call.row(decision.outcome, pg::null_if_empty(decision.reason), charge.state(totals),
-                  totals.authorized, totals.captured, totals.refunded, totals.refund_pending,
-                  decision.version);
+                  totals.authorized, totals.captured, totals.refunded, totals.refund_pending, charge.version);
 }
 
 }  // namespace

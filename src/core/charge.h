@@ -26,7 +26,7 @@ enum class Event {
   void_, voided, void_failed,
   refund, refunded, refund_failed,
   disputed, dispute_won, dispute_lost,
-  created, accepted, escalated, resolved
+  created, accepted, escalated, released, resolved
 };
 template <>
 inline constexpr auto names<Event> = words(
@@ -35,7 +35,7 @@ inline constexpr auto names<Event> = words(
     "void", "voided", "void_failed",
     "refund", "refunded", "refund_failed",
     "disputed", "dispute_won", "dispute_lost",
-    "created", "accepted", "escalated", "resolved");
+    "created", "accepted", "escalated", "released", "resolved");
 
 inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::notice, Role::success, Role::failure, Role::bad_end,
@@ -43,7 +43,7 @@ inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::success, Role::failure,
     Role::command, Role::success, Role::failure,
     Role::success, Role::good_end, Role::bad_end,
-    Role::internal, Role::internal, Role::internal, Role::internal};
+    Role::internal, Role::internal, Role::internal, Role::internal, Role::internal};
 // clang-format on
 
 constexpr Role role_of(Event event) { return roles.at(static_cast<std::size_t>(event)); }
@@ -94,6 +94,8 @@ struct Entry {
   std::optional<Money> amount{};  // a command's is always filled in
   bool amount_stated = false;
   bool final = true;
+  bool mismatched = false;  // reported in another currency, or for more than the charge
+  std::string_view authorization_id{};
   // The authorization that a capture, void or refund acts on; or what a note is about.
   std::optional<EntryNumber> parent{};
   std::optional<Event> verdict{};  // of a resolution: what really happened

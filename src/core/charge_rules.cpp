@@ -128,9 +128,11 @@ std::optional<bool> repeats_earlier(const Ledger& ledger, const Entry& command) 
 bool same_fact(const Entry& one, const Entry& other) {
   const auto content = [](const Entry& entry) {
     return std::tie(entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount, entry.final,
-                    entry.parent);
+                    entry.parent, entry.mismatched);
   };
-  return content(one) == content(other);
+  // A new authorization id is worth keeping: later reports may name the charge by it alone.
+  return content(one) == content(other) &&
+         (other.authorization_id.empty() || one.authorization_id == other.authorization_id);
 }
 
 // A decline that names no acquirer ends the calls made before it, so the same words can be news again.
@@ -205,7 +207,9 @@ Decision append(const Charge& charge, const Ledger& before, Entry entry) {
   Decision decision{.entry = entry, .totals = after.totals};
   if (is_fact(entry.event))
     std::tie(decision.outcome, decision.reason) = judge_fact(before, after, reviews, entries.back());
-  const bool is_change = (decision.outcome == Outcome::applied && entry.event != Event::accepted) ||
+  if (const Operation* operation = after.operation_with(entry.number)) decision.ref = operation->ref;
+  const bool is_change = (decision.outcome == Outcome::applied && entry.event != Event::accepted &&
+                          entry.event != Event::released) ||
                          decision.outcome == Outcome::conflict || before.totals != after.totals;
   decision.version = charge.version + (is_change ? 1 : 0);
   if (!reviews.empty()) decision.review_at = std::ranges::min(reviews, {}, &Review::since).since;
@@ -250,7 +254,10 @@ Decision decide(const Charge& charge, const Request& request) {
     const bool seen =
         entry.event != Event::resolved && entry.event != Event::escalated && !ends_the_calls(ledger, entry) &&
         std::ranges::any_of(charge.entries, [&](const Entry& other) { return same_fact(other, entry); });
-    return seen ? unchanged(Outcome::duplicate) : append(charge, ledger, entry);
+    if (!seen) return append(charge, ledger, entry);
+    Decision repeat = unchanged(Outcome::duplicate);
+    repeat.ref = entry.ref;
+    return repeat;
   }
 
   if (!charge.terms)

@@ -27,6 +27,7 @@ struct Decision {
   Outcome outcome = Outcome::applied;
   std::string reason{};
   std::optional<Entry> entry{};  // to append
+  std::string_view ref{};        // of a fact's operation
   Totals totals{};
   std::int64_t version = 0;
   std::optional<Time> review_at{};              // when the charge next needs a person; set along with `entry`

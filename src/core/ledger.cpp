@@ -6,6 +6,11 @@ namespace {
 // Any number of absurd facts must not overflow. A sum this large is past every limit anyway.
 void add(Money& sum, Money amount) { sum = std::min(sum + amount, 1000 * largest_amount); }
 
+bool is_plain_capture(const Operation& operation) {
+  return operation.family == Family::capture &&
+         (operation.entries.empty() || !operation.entries.front()->mismatched);
+}
+
 }  // namespace
 
 bool is_contradicted(const Operation& operation) {
@@ -16,7 +21,7 @@ bool is_contradicted(const Operation& operation) {
 Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries,
                std::span<const Attempt> attempts)
     : terms(charge_terms.value_or(Terms{})), operations(group_operations(charge_terms, entries, attempts)) {
-  if (terms.auto_capture && std::ranges::count(operations, Family::capture, &Operation::family) == 0) {
+  if (terms.auto_capture && std::ranges::none_of(operations, is_plain_capture)) {
     operations.emplace_back().family = Family::capture;
   }
   holds = find_holds(terms, operations);
@@ -38,7 +43,7 @@ Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> 
 
 // The approval is its success. Capture facts only confirm it, or contradict it.
 void Ledger::add_automatic_capture() {
-  const auto capture = std::ranges::find(operations, Family::capture, &Operation::family);
+  const auto capture = std::ranges::find_if(operations, is_plain_capture);
   if (!holds.own) {
     // It is last, so nothing that points at the others moves.
     if (capture->entries.empty()) operations.erase(capture);
@@ -62,7 +67,8 @@ Tally Ledger::tally(Family family, Money limit, Money ceiling) {
       if (is_contradicted(operation)) add(sum.doubtful, operation.amount);
       continue;
     }
-    if (!operation.has(Role::success) && operation.has_ended()) operation.standing = Standing::deferred;
+    if (!operation.has(Role::success) && operation.has_ended() && operation.standing == Standing::counted)
+      operation.standing = Standing::deferred;
     if (!operation.has(Role::success) && operation.command != nullptr) {
       add(sum.pending, operation.amount);
       sum.has_final = sum.has_final || operation.final;

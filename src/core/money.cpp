@@ -34,6 +34,16 @@ Money checked_amount(Money amount) {
               "Amounts are in minor units: 4999 is 49.99 US dollars.");
 }
 
+std::optional<Money> rescaled(Money amount, int from_exponent, int to_exponent) {
+  for (; from_exponent < to_exponent; ++from_exponent, amount *= 10) {
+    if (amount > largest_amount / 10) return {};
+  }
+  for (; from_exponent > to_exponent; --from_exponent, amount /= 10) {
+    if (amount % 10 != 0) return {};
+  }
+  return amount;
+}
+
 Currency currency_of(std::string_view code) {
   std::string upper(code.substr(0, 4));
   for (char& letter : upper)

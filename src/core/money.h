@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,9 @@ inline constexpr Money largest_amount = 999'999'999'999'999;
 
 // Throws unless the amount is from 1 to the largest.
 Money checked_amount(Money amount);
+
+// The same money with another number of decimals. Nothing if that is inexact or too large.
+std::optional<Money> rescaled(Money amount, int from_exponent, int to_exponent);
 
 struct Currency {
   std::string_view code;

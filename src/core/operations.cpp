@@ -65,7 +65,9 @@ class Names {
   Node* node(const Name& name) { return &*nodes_.try_emplace(name).first; }
 
   std::pair<Node*, Node*> nodes_of(const Entry& entry) {
-    if (entry.event == Event::created) return {};
+    if (entry.event == Event::created || entry.event == Event::released) return {};
+    // It stands apart, so that it neither answers a command nor moves a total.
+    if (entry.mismatched) return {node({family_of(entry.event), true, entry.acquirer_ref, "\n"}), nullptr};
     const bool is_note = role_of(entry.event) == Role::internal;
     Node* const noted = is_note ? node_of_entry_.at(entry.parent.value() - 1) : nullptr;
     const Family family = is_note ? std::get<Family>(noted->first) : family_of(entry.event);
@@ -170,7 +172,8 @@ void defer_strangers(std::vector<Operation>& operations) {
     if (operation.command != nullptr) {
       if (operation.unanswered() && operation.acquirer_ref.empty())
         first = std::min(first, operation.command->number);
-    } else if (first < operation.first_entry() && !operation.confirmed) {
+    } else if (first < operation.first_entry() && !operation.confirmed &&
+               operation.standing == Standing::counted) {
       operation.standing = Standing::deferred;
     }
   }
@@ -202,6 +205,8 @@ std::vector<Operation> group_operations(const std::optional<Terms>& terms, std::
     operation.acquirer_ref = best_name(operation, &Entry::acquirer_ref);
     if (operation.command != nullptr) follow_calls(operation, attempts);
     settle_amount(operation, terms ? terms->amount : 0);
+    if (operation.entries.front()->mismatched && !operation.confirmed)
+      operation.standing = Standing::beyond_limit;
     if (!terms) operation.standing = Standing::deferred;
     operations.push_back(std::move(operation));
   }

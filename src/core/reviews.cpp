@@ -78,7 +78,8 @@ std::vector<Review> due_reviews(const Ledger& ledger, Time now) {
 
 std::string_view advice_for(ReviewKind kind) {
   constexpr auto advice = words(
-      "The acquirer reports more money than this charge allows. Check with the acquirer, then resolve the "
+      "The acquirer reports more money than this charge allows, or another currency. Check with the "
+      "acquirer, then resolve the "
       "review.",
       "The acquirer reports both a success and a failure. Check which is true, then resolve the review.",
       "The acquirer reports another amount than was asked for, or two amounts. Check it, then resolve the "

@@ -47,6 +47,21 @@ auto enter(Body body) {
   return detail::run_through(detail::run_entered, body);
 }
 
+// The same, but an error's log entry leaves out the statement, and the context, which can quote it.
+template <class Body>
+auto enter_unlogged(Body body) {
+  ErrorContextCallback hide{error_context_stack,
+                            [](void*) {
+                              errhidestmt(true);
+                              errhidecontext(true);
+                            },
+                            nullptr};
+  error_context_stack = &hide;
+  const auto result = enter(body);
+  error_context_stack = hide.previous;
+  return result;
+}
+
 // For destructors: gives something back to the server, unless an abort is about to do that.
 template <class Body>
 void tidy(Body body) {

@@ -117,14 +117,18 @@ class Call {
 }  // namespace idem::pg
 
 // Exports `symbol` as a SQL-callable function that runs `Datum body(Call&)`.
-#define IDEM_FUNCTION(symbol, body)              \
-  extern "C" {                                   \
-  PGDLLEXPORT Datum symbol(PG_FUNCTION_ARGS);    \
-  PG_FUNCTION_INFO_V1(symbol);                   \
-  Datum symbol(PG_FUNCTION_ARGS) {               \
-    return idem::pg::enter([fcinfo]() -> Datum { \
-      idem::pg::Call call(fcinfo);               \
-      return (body)(call);                       \
-    });                                          \
-  }                                              \
+#define IDEM_FUNCTION(symbol, body) IDEM_EXPORT(symbol, body, idem::pg::enter)
+// The same, for one that is given a secret: no error of the call puts its statement in the log.
+#define IDEM_SECRET_FUNCTION(symbol, body) IDEM_EXPORT(symbol, body, idem::pg::enter_unlogged)
+
+#define IDEM_EXPORT(symbol, body, entrance)   \
+  extern "C" {                                \
+  PGDLLEXPORT Datum symbol(PG_FUNCTION_ARGS); \
+  PG_FUNCTION_INFO_V1(symbol);                \
+  Datum symbol(PG_FUNCTION_ARGS) {            \
+    return entrance([fcinfo]() -> Datum {     \
+      idem::pg::Call call(fcinfo);            \
+      return (body)(call);                    \
+    });                                       \
+  }                                           \
   }

@@ -155,7 +155,7 @@ T from_sql(NullableDatum value) {
   if constexpr (is_optional<T>) {
     return value.isnull ? T{} : T{from_sql<typename T::value_type>(value)};
   } else {
-    if constexpr (std::is_same_v<T, std::string_view>) {
+    if constexpr (std::is_convertible_v<T, std::string_view>) {
       if (value.isnull) return {};
     }
     if (value.isnull) throw Error(sqlstate::internal, "unexpected NULL in an idempotency table");

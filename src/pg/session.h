@@ -25,7 +25,7 @@ class Rows {
   [[nodiscard]] HeapTuple tuple(std::size_t row) const;
   [[nodiscard]] TupleDesc columns() const { return table_->tupdesc; }
 
-  // Reads a row's columns. A NULL read into a string_view leaves it empty.
+  // Reads a row's columns. A NULL read into a string leaves it empty.
   template <class... T>
   void read_into(std::size_t row, T&... fields) const {
     Values<sizeof...(T)> values;

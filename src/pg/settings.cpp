@@ -43,6 +43,9 @@ void define_settings() {
   define_duration("idempotency.routing_deadline",
                   "How long an authorization waits for an acquirer to be available.",
                   current.routing_deadline, 15min);
+  define_duration("idempotency.webhook_retention",
+                  "How long an event whose signature covers a time is remembered.", current.webhook_retention,
+                  days{90});
   DefineCustomIntVariable(
       "idempotency.max_retry_queue", "How many operations may await a retry before authorizations are shed.",
       nullptr, &current.max_retry_queue, 10000, 1, PG_INT32_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);

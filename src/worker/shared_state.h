@@ -23,6 +23,8 @@ enum class Counter {
   once_first,
   once_repeat,
   expired,
+  webhook_verified,
+  webhook_unverified,
   count
 };
 

@@ -1,0 +1,118 @@
+// Adyen's notification items, verified one by one, as charge facts. docs/webhooks.md has the table.
+#include "core/event_json.h"
+
+namespace idem {
+namespace {
+
+constexpr std::size_t most_items = 1000;
+
+struct Meaning {
+  std::string_view code;
+  Event if_true;
+  std::optional<Event> if_false{};
+};
+
+// `success` says whether the event happened, so it is "true" in a CAPTURE_FAILED.
+constexpr std::array<Meaning, 20> meanings{{
+    {"AUTHORISATION", Event::authorized, Event::declined},
+    {"EXPIRE", Event::hold_expired},
+    {"CAPTURE", Event::captured, Event::capture_failed},
+    {"CAPTURE_FAILED", Event::capture_failed},
+    {"CANCELLATION", Event::voided, Event::void_failed},
+    {"TECHNICAL_CANCEL", Event::voided, Event::void_failed},
+    {"REFUND", Event::refunded, Event::refund_failed},
+    {"REFUND_FAILED", Event::refund_failed},
+    {"REFUNDED_REVERSED", Event::refund_failed},
+    {"NOTIFICATION_OF_CHARGEBACK", Event::disputed},
+    {"DISPUTE_OPENED_WITH_CHARGEBACK", Event::disputed},
+    {"CHARGEBACK", Event::disputed},
+    {"CHARGEBACK_REVERSED", Event::dispute_won},
+    {"ISSUER_RESPONSE_TIMEFRAME_EXPIRED", Event::dispute_won},
+    {"PREARBITRATION_WON", Event::dispute_won},
+    {"SCHEME_ARBITRATION_WON", Event::dispute_won},
+    {"SECOND_CHARGEBACK", Event::dispute_lost},
+    {"DISPUTE_DEFENSE_PERIOD_ENDED", Event::dispute_lost},
+    {"PREARBITRATION_LOST", Event::dispute_lost},
+    {"SCHEME_ARBITRATION_LOST", Event::dispute_lost},
+}};
+
+std::string signed_text_of(const JsonField& item) {
+  const JsonField amount = item["amount"];
+  std::string text;
+  for (const JsonField& field :
+       {item["pspReference"], item["originalReference"], item["merchantAccountCode"],
+        item["merchantReference"], amount["value"], amount["currency"], item["eventCode"], item["success"]}) {
+    text += field.is_number() || field.is_bool() ? simdjson::minify(field.value_unsafe())
+                                                 : std::string(text_of(field));
+    text += ':';
+  }
+  text.pop_back();
+  return text;
+}
+
+// A reversal is a cancellation or a refund, and only an unsigned field says which.
+std::string_view effective_code(const JsonField& item, WebhookEvent& event) {
+  if (event.type != "CANCEL_OR_REFUND") return event.type;
+  const std::string_view action = text_of(item["additionalData"]["modification.action"]);
+  if (action != "cancel" && action != "refund")
+    event.problem = "it doesn't say whether it was a cancellation or a refund";
+  return action == "cancel" ? "CANCELLATION" : "REFUND";
+}
+
+void read_item(const JsonField& item, bool success, WebhookEvent& event) {
+  const auto* meaning = std::ranges::find(meanings, effective_code(item, event), &Meaning::code);
+  if (meaning == meanings.end() || (!success && !meaning->if_false)) return;
+  ReportedFact fact{.event = success ? meaning->if_true : *meaning->if_false,
+                    .acquirer_ref = name_in(item["pspReference"]),
+                    .amount = amount_in(item["amount"]["value"], event),
+                    .currency = name_in(item["amount"]["currency"]),
+                    .provider_key = parse_uuid(text_of(item["merchantReference"])),
+                    .payment_ref = name_in(item["originalReference"]),
+                    .response_code = success ? "" : name_in(item["reason"])};
+  if (fact.event == Event::hold_expired && !fact.payment_ref.empty()) fact.acquirer_ref = fact.payment_ref;
+  // An approval of nothing only checks a card. Taking the charge's amount for it would invent a payment.
+  if (!fact.amount && role_of(fact.event) == Role::success && fact.event != Event::voided) return;
+  add_fact(event, fact);
+}
+
+WebhookEvent open_item(const Verifier& verifier, const JsonField& item) {
+  const std::string_view signature = text_of(item["additionalData"]["hmacSignature"]);
+  if (signature.empty()) return {"the item has no additionalData.hmacSignature"};
+  const std::string text = signed_text_of(item);
+  if (!verifier.matches(std::array<std::string_view, 1>{text}, std::array{signature}))
+    return {wrong_signature};
+
+  const std::string_view success = std::string_view(text).substr(text.rfind(':') + 1);
+  WebhookEvent event{.identity = sha256({text}), .type = name_in(item["eventCode"])};
+  event.id =
+      concat(name_in(item["pspReference"]), ":", event.type, ":", success == "true" ? "true" : "false");
+  // Only merchantReference may hold a colon. Otherwise the signed text could be cut into other fields.
+  const auto has_colon = [](const JsonField& field) {
+    return text_of(field).find(':') != std::string_view::npos;
+  };
+  if (std::ranges::any_of(
+          std::array{item["pspReference"], item["originalReference"], item["merchantAccountCode"],
+                     item["amount"]["value"], item["amount"]["currency"], item["eventCode"], item["success"]},
+          has_colon)) {
+    return {"a signed field has a colon in it"};
+  }
+  if (success != "true" && success != "false") event.problem = "its success is neither true nor false";
+  read_item(item, success == "true", event);
+  return event;
+}
+
+}  // namespace
+
+std::vector<WebhookEvent> open_adyen_items(const Verifier& verifier, const JsonField& root) {
+  simdjson::dom::array items;
+  if (root["notificationItems"].get(items) != simdjson::SUCCESS || items.size() == 0) {
+    return {{"the body is not JSON with notificationItems"}};
+  }
+  if (items.size() > most_items) return {{"the body has more than 1000 items"}};
+  std::vector<WebhookEvent> events;
+  for (const simdjson::dom::element item : items)
+    events.push_back(open_item(verifier, item["NotificationRequestItem"]));
+  return events;
+}
+
+}  // namespace idem

@@ -1,0 +1,97 @@
+#include "core/reported_fact.h"
+
+#include <charconv>
+
+#include "core/text.h"
+
+namespace idem {
+namespace {
+
+using Entries = std::vector<Entry>;
+
+Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& source) {
+  Entry entry{.event = fact.event, .acquirer = source.acquirer, .acquirer_ref = fact.acquirer_ref};
+  const int exponent = currency_of(source.currency).exponent;
+  const std::optional<Money> amount =
+      fact.amount ? rescaled(*fact.amount, source.exponent.value_or(exponent), exponent) : std::nullopt;
+  entry.mismatched = (!fact.currency.empty() && !same_ignoring_case(fact.currency, source.currency)) ||
+                     (fact.amount && (!amount || amount > charge.terms.value().amount));
+  // The amount that comes with a void or an expiry is whatever was left, which says nothing new.
+  const bool amount_matters = role_of(fact.event) != Role::bad_end || fact.event == Event::dispute_lost;
+  if (entry.mismatched || (amount_matters && family_of(fact.event) != Family::void_))
+    entry.amount = amount ? amount : fact.amount;
+
+  // The key may be that of the payment's authorization, which doesn't name a capture or a refund.
+  for (const Entry& command : charge.entries) {
+    if (fact.provider_key && command.provider_key == fact.provider_key &&
+        family_of(command.event) == family_of(fact.event)) {
+      entry.ref = command.ref;
+    }
+  }
+  // A decline that named no acquirer would end the calls at every one.
+  if (entry.event == Event::declined && entry.acquirer.empty() && !charge.attempts.empty())
+    entry.acquirer = "unknown";
+  return entry;
+}
+
+// With several captures under one name, only the total tells which of them the report confirms.
+Entries split_running_total(const Ledger& ledger, Entry entry, std::string& spare) {
+  const bool several = std::ranges::any_of(ledger.operations, [](const Operation& operation) {
+    return operation.family == Family::capture && operation.command != nullptr &&
+           (!operation.final || operation.has(Role::failure));
+  });
+  if (!several || !entry.amount) return {entry};
+  const Money news = *entry.amount - ledger.captures.done;
+  if (news <= 0) return {};
+  if (news != ledger.captures.pending) {
+    spare = concat(entry.acquirer_ref.substr(0, 230), " to ", *entry.amount);
+    return {{.event = entry.event, .acquirer = entry.acquirer, .acquirer_ref = spare, .amount = news}};
+  }
+  Entries entries;
+  for (const Operation& operation : ledger.operations) {
+    if (operation.family != Family::capture || !ledger.is_pending(operation)) continue;
+    entries.push_back({.event = entry.event,
+                       .ref = operation.ref,
+                       .acquirer = entry.acquirer,
+                       .acquirer_ref = entry.acquirer_ref});
+  }
+  return entries;
+}
+
+// A final partial capture brings exactly one such "refund", for the rest of the hold. If a real refund has
+// the same amount, it doesn't matter which of the two is taken for the release.
+std::optional<Entries> unless_a_release(const Charge& charge, const Ledger& ledger, const Entry& entry) {
+  const Entry release{
+      .event = Event::released, .acquirer = entry.acquirer, .acquirer_ref = entry.acquirer_ref};
+  const auto named = std::ranges::find(charge.entries, entry.acquirer_ref, &Entry::acquirer_ref);
+  if (named != charge.entries.end()) return Entries{named->event == Event::released ? release : entry};
+  if (std::ranges::count(charge.entries, Event::released, &Entry::event) != 0) return Entries{entry};
+  const Money captured = ledger.captures.done + ledger.captures.pending;
+  if (captured == 0 && (!ledger.holds.own || ledger.has_live_hold())) return {};
+  const bool hold_ended = ledger.captures.has_final || !ledger.has_live_hold();
+  return Entries{hold_ended && entry.amount == ledger.totals.authorized - captured ? release : entry};
+}
+
+}  // namespace
+
+std::optional<Entries> entries_for(const Charge& charge, const ReportedFact& fact, const Source& source,
+                                   std::string& spare) {
+  const Entry entry = plain_entry(charge, fact, source);
+  if (fact.quirk == Quirk::none || entry.mismatched) return Entries{entry};
+  const Ledger ledger(charge);
+  if (fact.quirk == Quirk::running_total) return split_running_total(ledger, entry, spare);
+  return unless_a_release(charge, ledger, entry);
+}
+
+std::optional<Uuid> parse_uuid(std::string_view text) {
+  Uuid uuid;
+  for (std::uint8_t& byte : uuid.bytes) {
+    if (text.starts_with('-')) text.remove_prefix(1);
+    if (text.size() < 2 || std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
+      return {};
+    text.remove_prefix(2);
+  }
+  return text.empty() ? std::optional(uuid) : std::nullopt;
+}
+
+}  // namespace idem

@@ -1,0 +1,121 @@
+// idem_webhook_receive: verify, remember, and hand the facts to their charge.
+#include "charges/inbox.h"
+#include "core/webhook_events.h"
+#include "pg/transaction.h"
+#include "webhooks/deliveries.h"
+#include "worker/launcher.h"
+#include "worker/shared_state.h"
+
+namespace idem::webhooks {
+namespace {
+
+using namespace std::string_view_literals;
+using pg::null_if_empty;
+
+struct Endpoint {
+  std::string_view name;
+  std::string_view acquirer;
+  Verifier verifier;
+};
+
+Endpoint read_endpoint(pg::Session& session, std::string_view name) {
+  static pg::Statement read{R"(
+    SELECT e.scheme, e.acquirer, e.tolerance::interval, s.secret
+    FROM idempotency.webhook_endpoints e
+    LEFT JOIN idempotency.webhook_secrets s ON s.endpoint = $1 AND coalesce(s.expires_at > $2, true)
+    WHERE e.name = $1)"};
+  Endpoint endpoint{.name = name, .acquirer = {}, .verifier = {{}, {}, pg::now(), {}}};
+  Verifier& verifier = endpoint.verifier;
+  const pg::Rows rows = session.run(read, name, verifier.now);
+  if (rows.empty()) throw no_such_endpoint();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    std::string_view scheme;
+    std::optional<pg::Bytea> secret;
+    rows.read_into(row, scheme, endpoint.acquirer, verifier.tolerance, secret);
+    if (row == 0) verifier.scheme = read_scheme(session, scheme);
+    if (auto key = secret ? key_of(verifier.scheme, pg::view_bytes(secret->datum)) : std::nullopt)
+      verifier.keys.push_back(std::move(*key));
+  }
+  return endpoint;
+}
+
+// False if it was seen before. It waits for an uncommitted twin, so "duplicate" is safe to acknowledge.
+bool remember(pg::Session& session, const Endpoint& endpoint, const WebhookEvent& event,
+              std::string_view body) {
+  static pg::Statement insert{R"(
+    INSERT INTO idempotency.webhook_events (endpoint, identity, event_id, event_type, received_at, forget_at, problem, body)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING)"};
+  const Verifier& verifier = endpoint.verifier;
+  const bool readable = event.problem.empty();
+  // Where no time is signed, this record is all that stops a replay.
+  std::optional<Time> forget_at;
+  if (readable && verifier.scheme.signs_time()) {
+    forget_at = verifier.now + std::max(pg::settings().webhook_retention.get(), 2 * verifier.tolerance);
+  }
+  pg::make_durable();
+  return !session
+              .run(insert, endpoint.name, event.identity, event.id, null_if_empty(event.type), verifier.now,
+                   forget_at, null_if_empty(event.problem),
+                   readable ? std::nullopt : std::optional(pg::Bytea{pg::copy_bytes(body)}))
+              .empty();
+}
+
+void add_row(pg::Call& call, std::string_view outcome, const WebhookEvent& event,
+             const charges::Delivered& result) {
+  const bool is_fact = !event.facts.empty() && result.outcome;
+  const charges::ChargeId charge = result.charge.value_or(charges::ChargeId{});
+  call.add_row(outcome, null_if_empty(result.reason), null_if_empty(event.id), null_if_empty(event.type),
+               null_if_empty(charge.scope), null_if_empty(charge.charge_id),
+               is_fact ? std::optional(event.facts.back().event) : std::nullopt, null_if_empty(result.ref),
+               result.amount, result.state);
+}
+
+charges::Delivered describe_duplicate(charges::ChargeStore& store, const Endpoint& endpoint,
+                                      const WebhookEvent& event) {
+  charges::Delivered result{.outcome = Outcome::duplicate};
+  if (!event.facts.empty()) result.charge = find_charge(store, event.facts.back(), endpoint.acquirer);
+  if (const auto charge = result.charge ? store.read(*result.charge) : std::nullopt)
+    result.state = Ledger(*charge).totals.state;
+  return result;
+}
+
+Datum receive(pg::Call& call) {
+  worker::begin_write("idem_webhook_receive()");
+  const Delivery delivery = delivery_of(call, 1);
+  charges::ChargeStore store;
+  const Endpoint endpoint = read_endpoint(store.session(), call.name(0, "endpoint"));
+
+  call.begin_rows();
+  for (const WebhookEvent& event : open_delivery(endpoint.verifier, delivery)) {
+    worker::count(event.objection.empty() ? worker::Counter::webhook_verified
+                                          : worker::Counter::webhook_unverified);
+    if (!event.objection.empty()) {
+      add_row(call, "unverified"sv, event, {{}, std::string(event.objection)});
+    } else if (!remember(store.session(), endpoint, event, delivery.body)) {
+      add_row(call, "duplicate"sv, event, describe_duplicate(store, endpoint, event));
+    } else if (event.facts.empty()) {
+      add_row(call, "unhandled"sv, event,
+              {{},
+               event.problem.empty()
+                   ? ""
+                   : concat("Kept in idempotency.unmatched_events, because ", event.problem, ".")});
+    } else {
+      const charges::Delivered result =
+          deliver(store, event.facts, {endpoint.acquirer, endpoint.name, event.id, event.type});
+      add_row(call, result.outcome ? name_of(*result.outcome) : "unhandled"sv, event, result);
+    }
+  }
+  return pg::Call::nothing();
+}
+
+Datum counters(pg::Call& call) {
+  worker::DatabaseState& state = worker::this_database();
+  return call.row(state[worker::Counter::webhook_verified].load(),
+                  state[worker::Counter::webhook_unverified].load(), state.counting_since.load());
+}
+
+}  // namespace
+}  // namespace idem::webhooks
+
+IDEM_FUNCTION(idem_webhook_receive, idem::webhooks::receive)
+IDEM_FUNCTION(idem_webhook_counters, idem::webhooks::counters)
