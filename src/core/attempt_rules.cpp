@@ -173,7 +173,10 @@ bool speaks_for_the_call(const Attempt& attempt, const Call& calls) {
 
 std::optional<Entry> entry_for(const Operation& operation, const Attempt& attempt, const Report& report) {
   Entry entry{.ref = operation.ref, .acquirer = attempt.acquirer, .acquirer_ref = report.acquirer_ref};
-  const bool refused = report.result == CallResult::declined ||
+  // As a fact, the refusal of an earlier send would end a later one there, which may yet move money.
+  const bool sent_again =
+      attempt.number < operation.call.latest.front().number && attempt.acquirer == operation.call.acquirer();
+  const bool refused = (report.result == CallResult::declined && !sent_again) ||
                        (report.result == CallResult::invalid && speaks_for_the_call(attempt, operation.call));
   if (refused || report.result == CallResult::approved) {
     entry.event = event_of(operation.family, refused ? Role::failure : Role::success).value();
