@@ -3,35 +3,53 @@
 namespace idem {
 namespace {
 
-// An authorization's fact belongs to the call at its acquirer. One that names none speaks for them all.
-bool answers(const Entry& entry, const Attempt& send, bool failing_over) {
+// The acquirer that an entry names, or else the one that uses its reference.
+std::string_view acquirer_of(const Entry& entry, std::span<const Entry* const> entries) {
+  if (!entry.acquirer.empty() || entry.acquirer_ref.empty()) return entry.acquirer;
+  const auto named = std::ranges::find_if(entries, [&](const Entry* other) {
+    return other->acquirer_ref == entry.acquirer_ref && !other->acquirer.empty();
+  });
+  return named == entries.end() ? "" : (*named)->acquirer;
+}
+
+// An authorization's fact belongs to the call at its acquirer. One that names none speaks for them all,
+// unless it is `ambiguous`: it could be about an earlier call elsewhere, while this one may have charged.
+bool answers(const Entry& entry, std::string_view acquirer, const Attempt& send, bool failing_over,
+             bool ambiguous) {
   const Event event = entry.verdict.value_or(entry.event);
   if (role_of(event) != Role::success && role_of(event) != Role::failure) return false;
   if (family_of(event) != Family::authorization) return true;
-  if (entry.acquirer.empty()) return entry.at >= send.began_at;
-  return entry.acquirer == send.acquirer &&
+  if (acquirer.empty()) return entry.at >= send.began_at && (entry.verdict || !ambiguous);
+  return acquirer == send.acquirer &&
          (event == Event::authorized || (!failing_over && entry.at >= send.began_at));
 }
 
-CallState state_of(std::span<const Attempt> latest, std::span<const Entry* const> entries) {
-  const auto any = [&](auto condition) { return std::ranges::any_of(latest, condition); };
-  const Attempt& send = latest.front();
-  const bool cleared = any([](const Attempt& attempt) { return attempt.clears; });
-  const bool failing_over =
-      any([](const Attempt& attempt) { return attempt.clears && attempt.result == CallResult::declined; });
-  if (std::ranges::any_of(entries, [&](const Entry* entry) { return answers(*entry, send, failing_over); })) {
-    return CallState::answered;
-  }
-  if (failing_over) return CallState::clear;
-  if (any([](const Attempt& attempt) { return attempt.result == CallResult::declined; }))
-    return CallState::answered;
+bool is_failing_over(const Attempt& attempt) {
+  return attempt.clears && attempt.result == CallResult::declined;
+}
+
+CallState state_by_results(std::span<const Attempt> latest, std::span<const Entry* const> entries) {
+  const auto has = [&](CallResult result) {
+    return std::ranges::count(latest, result, &Attempt::result) != 0;
+  };
+  if (std::ranges::any_of(latest, is_failing_over)) return CallState::clear;
+  if (has(CallResult::declined)) return CallState::answered;
   const bool noticed = std::ranges::any_of(entries, [&](const Entry* entry) {
-    return entry->event == Event::action_required && entry->acquirer == send.acquirer;
+    return entry->event == Event::action_required && entry->acquirer == latest.front().acquirer;
   });
-  if (noticed || any([](const Attempt& attempt) { return attempt.result == CallResult::pending; })) {
-    return CallState::acknowledged;
-  }
-  return cleared ? CallState::clear : CallState::unknown;
+  if (noticed || has(CallResult::pending)) return CallState::acknowledged;
+  return std::ranges::any_of(latest, &Attempt::clears) ? CallState::clear : CallState::unknown;
+}
+
+bool is_answered(const Call& call, std::span<const Entry* const> entries) {
+  const bool failing_over = std::ranges::any_of(call.latest, is_failing_over);
+  const bool ambiguous = call.unresolved() && std::ranges::any_of(call.attempts, [&](const Attempt& attempt) {
+                           return attempt.acquirer != call.acquirer() && attempt.action != Action::inquire &&
+                                  attempt.result != CallResult::not_sent;
+                         });
+  return std::ranges::any_of(entries, [&](const Entry* entry) {
+    return answers(*entry, acquirer_of(*entry, entries), call.latest.front(), failing_over, ambiguous);
+  });
 }
 
 }  // namespace
@@ -51,7 +69,9 @@ Call call_of(const Entry& command, std::span<const Entry* const> entries, std::s
   if (first == end) return {};
   auto send = end - 1;
   while (send != first && send->action != Action::send) --send;
-  return {state_of({send, end}, entries), {first, end}, {send, end}};
+  Call call{state_by_results({send, end}, entries), {first, end}, {send, end}};
+  if (is_answered(call, entries)) call.state = CallState::answered;
+  return call;
 }
 
 }  // namespace idem
