@@ -27,10 +27,10 @@ Step escalate(const Operation& operation, std::string reason) {
       .entry = Entry{.event = Event::escalated, .ref = operation.ref, .parent = operation.command->number}};
 }
 
-// Only for an authorization that has certainly moved no money.
+// Only for an operation that has certainly moved no money.
 Step decline(const Operation& operation, std::string_view code, std::string reason) {
   return {.reason = std::move(reason),
-          .entry = Entry{.event = Event::declined, .ref = operation.ref},
+          .entry = Entry{.event = event_of(operation.family, Role::failure).value(), .ref = operation.ref},
           .response_code = code};
 }
 
@@ -52,6 +52,12 @@ std::optional<Time> not_found_counts_after(const Call& calls, const Acquirer& ac
   return calls.last_send_by() + *acquirer.max_processing_time;
 }
 
+// A surplus that someone else has reversed, or that has lapsed. A refund of it would be a second one.
+bool is_needless_reversal(const Ledger& ledger, const Operation& operation) {
+  const Hold* hold = ledger.holds.target_of(*operation.command);
+  return is_reversal(operation) && hold != nullptr && !hold->live();
+}
+
 Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
   const Call& calls = operation.call;
   const Acquirer* acquirer = around.find(calls.acquirer());
@@ -60,7 +66,7 @@ Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundi
   const Time send_by = around.now + acquirer->call_timeout;
 
   // If another acquirer has approved meanwhile, a resend could only make a second charge.
-  const bool may_resend = ledger.is_pending(operation) &&
+  const bool may_resend = ledger.is_pending(operation) && !is_needless_reversal(ledger, operation) &&
                           1 + count(calls.latest, Action::resend) < acquirer->sends.most &&
                           (calls.state == CallState::unknown || inquiries_left <= 0) &&
                           std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0;
@@ -128,6 +134,8 @@ Step route(const Ledger& ledger, const Operation& operation, const Surroundings&
 
 // A capture, void or refund goes to the acquirer that authorized.
 Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
+  if (is_needless_reversal(ledger, operation))
+    return decline(operation, "cancelled", "The surplus has gone, so its reversal was not sent.");
   const Hold* hold = ledger.holds.target_of(*operation.command);
   const bool capture_in_doubt = operation.family == Family::refund &&
                                 ledger.refunds.done + ledger.refunds.pending > ledger.captures.done;
