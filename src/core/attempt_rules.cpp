@@ -58,6 +58,17 @@ bool is_needless_reversal(const Ledger& ledger, const Operation& operation) {
   return is_reversal(operation) && hold != nullptr && !hold->live();
 }
 
+// If another acquirer has approved meanwhile, a resend could only make a second charge.
+bool may_resend(const Ledger& ledger, const Operation& operation, const Acquirer& acquirer, Time now) {
+  const Call& calls = operation.call;
+  return ledger.is_pending(operation) && !is_needless_reversal(ledger, operation) &&
+         now < last_resend_time(calls, acquirer).value_or(Time{}) &&
+         1 + count(calls.latest, Action::resend) < acquirer.sends.most &&
+         (calls.state == CallState::unknown ||
+          count(calls.latest, Action::inquire) >= acquirer.inquiries.most) &&
+         std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0;
+}
+
 Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
   const Call& calls = operation.call;
   const Acquirer* acquirer = around.find(calls.acquirer());
@@ -65,13 +76,8 @@ Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundi
   const std::int64_t inquiries_left = acquirer->inquiries.most - count(calls.latest, Action::inquire);
   const Time send_by = around.now + acquirer->call_timeout;
 
-  // If another acquirer has approved meanwhile, a resend could only make a second charge.
-  const bool may_resend = ledger.is_pending(operation) && !is_needless_reversal(ledger, operation) &&
-                          1 + count(calls.latest, Action::resend) < acquirer->sends.most &&
-                          (calls.state == CallState::unknown || inquiries_left <= 0) &&
-                          std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0;
   const Time last_chance = last_resend_time(calls, *acquirer).value_or(Time{});
-  if (may_resend && around.now < last_chance) {
+  if (may_resend(ledger, operation, *acquirer, around.now)) {
     const std::optional<Time> blocked = around.admit(*acquirer);
     if (!blocked || *blocked >= last_chance)
       return call(Action::resend, *acquirer, std::min(send_by, last_chance));
@@ -268,8 +274,7 @@ Finish finish_attempt(const Ledger& ledger, const Operation& operation, const Re
     attempt.retry_at = around.now;
   } else if (attempt.clears || !finish.entry) {
     const std::int64_t inquiries = count(calls.latest, Action::inquire);
-    const bool writes_next =
-        attempt.clears || around.now < last_resend_time(calls, *acquirer).value_or(Time{});
+    const bool writes_next = attempt.clears || may_resend(ledger, operation, *acquirer, around.now);
     const std::int64_t writes = std::ssize(calls.attempts) - count(calls.attempts, Action::inquire);
     attempt.retry_at = around.now + (writes_next ? acquirer->sends.backoff(writes, around.jitter)
                                                  : acquirer->inquiries.backoff(inquiries + 1, around.jitter));
