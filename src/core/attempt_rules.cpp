@@ -146,7 +146,9 @@ Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const 
   const bool capture_in_doubt = operation.family == Family::refund &&
                                 ledger.refunds.done + ledger.refunds.pending > ledger.captures.done;
   if (hold == nullptr || capture_in_doubt) {
-    return wait(around.now + (capture_in_doubt ? pause_for_an_operator : pause_for_a_predecessor),
+    // It can take days, if the other is in review.
+    const Duration waited = around.now - operation.command->at;
+    return wait(around.now + std::clamp(waited / 4, pause_for_a_predecessor, pause_for_an_operator),
                 "The outcome of the operation that this one follows is not known yet.");
   }
   if (hold->acquirer.empty() && around.acquirers.size() != 1) {
