@@ -40,6 +40,11 @@ class Work {
                 "Give the command with idem_charge_transition first.");
   }
 
+  [[nodiscard]] bool is_unsettled() const {
+    const Ledger ledger(charge_);
+    return ledger.is_unsettled(operation_in(ledger));
+  }
+
   // False if the surplus that the ref names has gone since it was queued.
   bool begin_reversal();
   void count_abandoned_write(const Operation& operation) const;
@@ -165,6 +170,8 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
   }
   charges_.finish_attempt(charge_, attempt, report.acquirer_ref, notes);
   if (!finish.entry) return call.row(Outcome::applied, state, attempt.retry_at);
+  // After a failover the result alone ends the operation, so the entry finds no work to close.
+  if (report.result == CallResult::declined && !is_unsettled()) unqueue(charges_.session(), id_, ref_);
   const Decision decision = charges_.submit(charge_, {*finish.entry}, notes);
   return call.row(decision.outcome, decision.totals.state, attempt.retry_at);
 }
