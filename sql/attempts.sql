@@ -5,10 +5,6 @@ CREATE FUNCTION idempotency.are_currencies(codes text[]) RETURNS boolean
 LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idem_are_currencies';
 COMMENT ON FUNCTION idempotency.are_currencies IS 'Internal: true, or an error that names a code that is not in ISO 4217.';
 
-CREATE DOMAIN idempotency.positive_interval AS interval
-  CONSTRAINT must_be_positive_and_at_most_100_years CHECK (VALUE > '0' AND VALUE <= '100 years');
-COMMENT ON DOMAIN idempotency.positive_interval IS 'A duration in a setting.';
-
 CREATE TABLE idempotency.acquirers (
   name text PRIMARY KEY CONSTRAINT name_must_be_1_to_255_characters CHECK (length(name) BETWEEN 1 AND 255),
   priority int NOT NULL DEFAULT 100,
@@ -16,23 +12,33 @@ CREATE TABLE idempotency.acquirers (
   card_brands text[],
   currencies text[] CHECK (idempotency.are_currencies(currencies)),
   countries text[],
-  call_timeout idempotency.positive_interval NOT NULL DEFAULT '30 seconds',
+  call_timeout interval NOT NULL DEFAULT '30 seconds'
+    CONSTRAINT call_timeout_must_be_positive_up_to_100_years CHECK (call_timeout BETWEEN '1 us' AND '100 years'),
   max_processing_time interval
     CONSTRAINT max_processing_time_must_be_0_to_100_years CHECK (max_processing_time BETWEEN '0' AND '100 years'),
-  resend_window idempotency.positive_interval,
-  pending_deadline idempotency.positive_interval NOT NULL DEFAULT '15 minutes',
+  resend_window interval
+    CONSTRAINT resend_window_must_be_positive_up_to_100_years CHECK (resend_window BETWEEN '1 us' AND '100 years'),
+  pending_deadline interval NOT NULL DEFAULT '15 minutes'
+    CONSTRAINT pending_deadline_must_be_positive_up_to_100_years CHECK (pending_deadline BETWEEN '1 us' AND '100 years'),
   max_in_flight int CONSTRAINT max_in_flight_must_be_positive CHECK (max_in_flight > 0),
   max_sends int NOT NULL DEFAULT 8 CONSTRAINT max_sends_must_be_1_to_100 CHECK (max_sends BETWEEN 1 AND 100),
-  send_backoff idempotency.positive_interval NOT NULL DEFAULT '1 second',
-  send_backoff_cap idempotency.positive_interval NOT NULL DEFAULT '5 minutes',
+  send_backoff interval NOT NULL DEFAULT '1 second'
+    CONSTRAINT send_backoff_must_be_positive_up_to_100_years CHECK (send_backoff BETWEEN '1 us' AND '100 years'),
+  send_backoff_cap interval NOT NULL DEFAULT '5 minutes'
+    CONSTRAINT send_backoff_cap_must_be_positive_up_to_100_years CHECK (send_backoff_cap BETWEEN '1 us' AND '100 years'),
   max_inquiries int NOT NULL DEFAULT 20
     CONSTRAINT max_inquiries_must_be_0_to_100 CHECK (max_inquiries BETWEEN 0 AND 100),
-  inquiry_backoff idempotency.positive_interval NOT NULL DEFAULT '500 milliseconds',
-  inquiry_backoff_cap idempotency.positive_interval NOT NULL DEFAULT '2 minutes',
+  inquiry_backoff interval NOT NULL DEFAULT '500 milliseconds'
+    CONSTRAINT inquiry_backoff_must_be_positive_up_to_100_years CHECK (inquiry_backoff BETWEEN '1 us' AND '100 years'),
+  inquiry_backoff_cap interval NOT NULL DEFAULT '2 minutes'
+    CONSTRAINT inquiry_backoff_cap_must_be_positive_up_to_100_years CHECK (inquiry_backoff_cap BETWEEN '1 us' AND '100 years'),
   failover_codes text[] NOT NULL DEFAULT '{}',
-  breaker_window idempotency.positive_interval NOT NULL DEFAULT '30 seconds',
-  breaker_open_for idempotency.positive_interval NOT NULL DEFAULT '30 seconds',
-  breaker_slow_call idempotency.positive_interval NOT NULL DEFAULT '5 seconds',
+  breaker_window interval NOT NULL DEFAULT '30 seconds'
+    CONSTRAINT breaker_window_must_be_positive_up_to_100_years CHECK (breaker_window BETWEEN '1 us' AND '100 years'),
+  breaker_open_for interval NOT NULL DEFAULT '30 seconds'
+    CONSTRAINT breaker_open_for_must_be_positive_up_to_100_years CHECK (breaker_open_for BETWEEN '1 us' AND '100 years'),
+  breaker_slow_call interval NOT NULL DEFAULT '5 seconds'
+    CONSTRAINT breaker_slow_call_must_be_positive_up_to_100_years CHECK (breaker_slow_call BETWEEN '1 us' AND '100 years'),
   breaker_min_calls int NOT NULL DEFAULT 20 CONSTRAINT breaker_min_calls_must_be_positive CHECK (breaker_min_calls > 0),
   breaker_error_percent int NOT NULL DEFAULT 50
     CONSTRAINT breaker_error_percent_must_be_1_to_100 CHECK (breaker_error_percent BETWEEN 1 AND 100),
@@ -40,7 +46,8 @@ CREATE TABLE idempotency.acquirers (
   breaker_forced text CONSTRAINT breaker_forced_must_be_open_or_closed CHECK (breaker_forced IN ('open', 'closed')),
   currency_exponents jsonb CONSTRAINT currency_exponents_must_map_upper_case_codes_to_0_to_4
     CHECK (currency_exponents::text ~ '^\{("[A-Z]{3}": [0-4](, |(?=\})))*\}$'),
-  hold_lifetime idempotency.positive_interval
+  hold_lifetime interval
+    CONSTRAINT hold_lifetime_must_be_positive_up_to_100_years CHECK (hold_lifetime BETWEEN '1 us' AND '100 years')
 );
 SELECT pg_extension_config_dump('idempotency.acquirers', '');
 COMMENT ON TABLE idempotency.acquirers IS 'One row an acquirer, with its routing, retry and breaker settings.';

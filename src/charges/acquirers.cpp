@@ -14,10 +14,10 @@ pg::Statement select_acquirers{R"(
       AND (a.card_brands IS NULL OR upper(c.card_brand) = ANY (upper(a.card_brands::text)::text[]))
       AND (a.currencies IS NULL OR c.currency = ANY (upper(a.currencies::text COLLATE "C")::text[]))
       AND (a.countries IS NULL OR upper(c.country) = ANY (upper(a.countries::text)::text[])), false),
-    a.call_timeout::interval, a.max_processing_time, a.resend_window::interval, a.pending_deadline::interval,
-    a.max_in_flight, a.max_sends, a.send_backoff::interval, a.send_backoff_cap::interval, a.max_inquiries,
-    a.inquiry_backoff::interval, a.inquiry_backoff_cap::interval, a.breaker_window::interval,
-    a.breaker_open_for::interval, a.breaker_slow_call::interval, a.breaker_min_calls, a.breaker_error_percent,
+    a.call_timeout, a.max_processing_time, a.resend_window, a.pending_deadline,
+    a.max_in_flight, a.max_sends, a.send_backoff, a.send_backoff_cap, a.max_inquiries,
+    a.inquiry_backoff, a.inquiry_backoff_cap, a.breaker_window,
+    a.breaker_open_for, a.breaker_slow_call, a.breaker_min_calls, a.breaker_error_percent,
     a.breaker_probes, a.breaker_forced
   FROM idempotency.acquirers a
   LEFT JOIN idempotency.charges c ON c.scope = $1 AND c.charge_id = $2
