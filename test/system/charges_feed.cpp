@@ -3,6 +3,7 @@
 #include <map>
 
 #include "keys_fixture.h"
+#include "support/buffers.h"
 
 using namespace support;
 
@@ -70,16 +71,13 @@ void follow(Connection client, int consumer, Versions& seen, const std::atomic<i
 
 // The buffers that it takes to deliver one new change. The first turn warms the caches.
 std::int64_t buffers_of_a_poll(Connection& client, const std::string& prefix) {
-  std::string plan;
+  std::int64_t buffers = 0;
   for (const char* turn : {"a", "b", "c"}) {
     add_charges(client, prefix + turn);
-    plan = client.value("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM idem_charge_changes('f')");
+    buffers = buffers_of(client, "SELECT * FROM idem_charge_changes('f')");
     BOOST_REQUIRE(consume(client, "f").size() == 1);
   }
-  return client.number(
-      "SELECT (p->>'Shared Hit Blocks')::int + (p->>'Shared Read Blocks')::int "
-      "FROM jsonb_extract_path($1::jsonb, '0', 'Plan') p",
-      {plan});
+  return buffers;
 }
 
 }  // namespace
