@@ -12,11 +12,10 @@ struct QueueFixture : QuietKeysFixture {
 
 // The ids are the prefix followed by 1 to count.
 void authorize(Connection& client, const std::string& prefix, int count) {
-  client.run(
-      "SELECT count(idem_charge_create('s', $1::text || n, 100, 'USD')), "
-      "count(idem_charge_transition('s', $1::text || n, 'authorize', 'a')) FROM generate_series(1, $2::int) "
-      "n",
-      {prefix, count});
+  for (const std::string call :
+       {"create('s', $1::text || n, 100, 'USD')", "transition('s', $1::text || n, 'authorize', 'a')"}) {
+    client.run("SELECT count(*) FROM generate_series(1, $2::int) n, idem_charge_" + call, {prefix, count});
+  }
 }
 
 std::int64_t approve_queued(Connection& client) {
