@@ -78,8 +78,7 @@ pg::Statement update_attempt{R"(
       authorization_id = $10, response_code = $11, details = $12
   WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND attempt = $4)"};
 
-pg::Statement read_hold_lifetime{
-    "SELECT (SELECT hold_lifetime::interval FROM idempotency.acquirers WHERE name = $1)"};
+pg::Statement read_hold_lifetime{"SELECT (SELECT hold_lifetime FROM idempotency.acquirers WHERE name = $1)"};
 
 NullableText trace_id_for(const StoredCharge& charge) {
   return charge.trace_id ? charge.trace_id : pg::current_trace_id();

@@ -284,8 +284,11 @@ Entry resolution_of(const Charge& charge, EntryNumber review_id, std::optional<E
   }
   const Operation& operation = *review->operation;
   const bool about_surplus = review->kind == ReviewKind::surplus_approval;
+  // One acquirer has approved, and the doubt is about another. `declined` would erase that approval.
+  const bool about_second_call = review->kind == ReviewKind::calls_exhausted && operation.has(Role::success);
   const auto fits = [&](Event event) {
     if (about_surplus) return event == Event::voided;
+    if (about_second_call) return event == Event::authorized;
     return is_fact(event) && role_of(event) != Role::notice && family_of(event) == operation.family;
   };
   const bool reserves_money =
@@ -295,7 +298,7 @@ Entry resolution_of(const Charge& charge, EntryNumber review_id, std::optional<E
     parse_name<Event>(verdict ? name_of(*verdict) : "NULL", "what_happened, for this review,", fits);
   }
   Entry entry{.event = Event::resolved, .ref = operation.ref, .parent = review_id, .verdict = verdict};
-  if (about_surplus || review->kind == ReviewKind::hold_lapsing) {
+  if (about_surplus || about_second_call || review->kind == ReviewKind::hold_lapsing) {
     entry.acquirer = review->acquirer;
     entry.acquirer_ref = review->acquirer_ref;
   }

@@ -2,7 +2,10 @@
 
 #include <limits>
 #include <map>
+#include <set>
 #include <tuple>
+
+#include "core/holds.h"
 
 namespace idem {
 namespace {
@@ -15,6 +18,8 @@ class Names {
  public:
   Names(std::span<const Entry> entries, bool auto_capture) : auto_capture_(auto_capture) {
     for (const Entry& entry : entries) {
+      if (entry.ref.starts_with(reversal_prefix) && !entry.acquirer_ref.empty())
+        reversal_refs_.insert(entry.acquirer_ref);
       if (entry.acquirer.empty() || entry.acquirer_ref.empty()) continue;
       std::string_view& known = acquirers_.try_emplace(entry.acquirer_ref, entry.acquirer).first->second;
       known = std::min(known, entry.acquirer);
@@ -64,13 +69,22 @@ class Names {
 
   Node* node(const Name& name) { return &*nodes_.try_emplace(name).first; }
 
+  // A surplus that was captured at once is reversed by a refund, which is no refund of the charge's own
+  // money.
+  [[nodiscard]] Family family_for(const Entry& entry) const {
+    const Family family = family_of(entry.event);
+    const bool reverses =
+        entry.ref.starts_with(reversal_prefix) || reversal_refs_.contains(entry.acquirer_ref);
+    return auto_capture_ && family == Family::refund && reverses ? Family::void_ : family;
+  }
+
   std::pair<Node*, Node*> nodes_of(const Entry& entry) {
     if (entry.event == Event::created || entry.event == Event::released) return {};
     // It stands apart, so that it neither answers a command nor moves a total.
     if (entry.mismatched) return {node({family_of(entry.event), true, entry.acquirer_ref, "\n"}), nullptr};
     const bool is_note = role_of(entry.event) == Role::internal;
     Node* const noted = is_note ? node_of_entry_.at(entry.parent.value() - 1) : nullptr;
-    const Family family = is_note ? std::get<Family>(noted->first) : family_of(entry.event);
+    const Family family = is_note ? std::get<Family>(noted->first) : family_for(entry);
     // Whatever it is called, there is only one automatic capture.
     if (auto_capture_ && family == Family::capture) return {node({family, false, {}, {}}), nullptr};
 
@@ -85,6 +99,7 @@ class Names {
 
   bool auto_capture_;
   std::map<std::string_view, std::string_view> acquirers_;
+  std::set<std::string_view> reversal_refs_;  // as the acquirers know them
   std::map<Name, Links> nodes_;
   std::vector<Node*> node_of_entry_;
 };

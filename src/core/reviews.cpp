@@ -58,6 +58,10 @@ std::vector<Review> reviews_of(const Ledger& ledger) {
     if (const std::optional<ReviewKind> kind = trouble_with(ledger, operation)) {
       reviews.push_back({*kind, operation.first_entry(), &operation, operation.amount, operation.acquirer,
                          operation.acquirer_ref, needed_since(*kind, operation)});
+      if (*kind == ReviewKind::calls_exhausted && operation.has(Role::success)) {
+        reviews.back().acquirer = operation.call.acquirer();  // the one to ask, not the one that approved
+        reviews.back().acquirer_ref = {};
+      }
     }
   }
   for (const Hold& hold : ledger.holds.surplus) {

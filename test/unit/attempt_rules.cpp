@@ -181,6 +181,29 @@ BOOST_AUTO_TEST_CASE(a_surplus_that_a_person_reversed_is_left_alone) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_refund_of_a_surplus_is_no_refund_of_the_charge) {
+  for (const bool webhook_first : {false, true}) {
+    TestAttempts charge("auto; authorize a");
+    const std::string ref = make_surplus(charge);
+    charge.begin(ref);
+    if (webhook_first) charge.send("refunded 100 @A #re_1");
+    charge.finish(ref, 1, "pending", "re_1");
+    if (!webhook_first) charge.send("refunded 100 @A #re_1");
+    BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_verdict_on_the_second_call_spares_the_first_approval) {
+  acquirers.back().inquiries.most = 0;
+  drive("a", "declined!");
+  send("authorized a @A");
+  BOOST_TEST(next("a") == "review");
+  BOOST_TEST(reviews_of(ledger()).front().acquirer == "B");
+  BOOST_CHECK_THROW(resolve(ReviewKind::calls_exhausted, Event::declined), Error);
+  resolve(ReviewKind::calls_exhausted, Event::authorized);
+  BOOST_TEST(summary() == "authorized 100/0/0/0/0 surplus_approval");
+}
+
 BOOST_AUTO_TEST_CASE(a_void_waits_ever_longer_for_an_unknown_authorization) {
   begin("a");
   send("void v");
