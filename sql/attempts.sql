@@ -105,7 +105,7 @@ COMMENT ON INDEX idempotency.call_queue_retrying IS 'Counts the operations that 
 CREATE FUNCTION @extschema@.idem_attempt_begin(scope text, charge_id text, ref text)
 RETURNS TABLE (action text, attempt int, acquirer text, provider_key uuid, kind text, amount bigint, currency text,
                payment_ref text, send_by timestamptz, retry_at timestamptz, reason text, trace_id text,
-               auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb)
+               auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb, acquirer_amount bigint)
 LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempt_begin IS
   'Says what to do next about an operation: send, resend, inquire, wait, done or review. Commit before doing it.';

@@ -37,8 +37,10 @@ CREATE TABLE idempotency.webhook_endpoints (
   name text PRIMARY KEY CONSTRAINT name_must_be_1_to_255_characters CHECK (length(name) BETWEEN 1 AND 255),
   scheme text NOT NULL,
   acquirer text CONSTRAINT acquirer_must_be_1_to_255_characters CHECK (length(acquirer) BETWEEN 1 AND 255),
-  tolerance idempotency.positive_interval NOT NULL DEFAULT '5 minutes',
-  rotate_every idempotency.positive_interval DEFAULT '1 year'
+  tolerance interval NOT NULL DEFAULT '5 minutes'
+    CONSTRAINT tolerance_must_be_positive_up_to_30_days CHECK (tolerance BETWEEN '1 us' AND '30 days'),
+  rotate_every interval DEFAULT '1 year'
+    CONSTRAINT rotate_every_must_be_positive_up_to_100_years CHECK (rotate_every BETWEEN '1 us' AND '100 years')
 );
 SELECT pg_extension_config_dump('idempotency.webhook_endpoints', '');
 COMMENT ON TABLE idempotency.webhook_endpoints IS 'One row for each place where a provider sends webhooks.';

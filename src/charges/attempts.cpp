@@ -2,6 +2,7 @@
 #include "charges/acquirers.h"
 #include "charges/arguments.h"
 #include "charges/call_queue.h"
+#include "charges/inbox.h"
 #include "pg/transaction.h"
 #include "worker/launcher.h"
 
@@ -88,17 +89,24 @@ Family kind_of(const Ledger& ledger, const Operation& operation) {
 
 Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
                    std::optional<std::int32_t> attempt) {
-  static pg::Statement read_metadata{
-      "SELECT metadata FROM idempotency.charges WHERE scope = $1 AND charge_id = $2"};
+  static pg::Statement read_extras{R"(
+    SELECT metadata, (SELECT (currency_exponents ->> c.currency)::int FROM idempotency.acquirers WHERE name = $3)
+    FROM idempotency.charges c WHERE scope = $1 AND charge_id = $2)"};
   const Entry& command = *operation.command;
   const Hold* hold = ledger.holds.target_of(command);
-  const auto metadata =
-      charges_.session().run(read_metadata, id_.scope, id_.charge_id).scalar<std::optional<pg::Json>>();
+  std::optional<pg::Json> metadata;
+  std::optional<int> own_exponent;
+  charges_.session()
+      .run(read_extras, id_.scope, id_.charge_id, step.acquirer)
+      .read_into(0, metadata, own_exponent);
+  const int exponent = currency_of(charge_.currency).exponent;
+  const std::optional<Money> acquirer_amount =
+      rescaled(command.amount.value(), exponent, own_exponent.value_or(exponent));
   return call.row(step.action, attempt, null_if_empty(step.acquirer), command.provider_key,
                   kind_of(ledger, operation), command.amount, charge_.currency,
                   null_if_empty(hold != nullptr ? hold->acquirer_ref : ""), step.send_by, step.retry_at,
                   null_if_empty(step.reason), charge_.trace_id, ledger.terms.auto_capture, command.final,
-                  null_if_empty(operation.acquirer_ref), metadata);
+                  null_if_empty(operation.acquirer_ref), metadata, acquirer_amount);
 }
 
 Datum Work::begin(pg::Call& call) {
@@ -173,7 +181,9 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
   // After a failover the result alone ends the operation, so the entry finds no work to close.
   if (report.result == CallResult::declined && !is_unsettled()) unqueue(charges_.session(), id_, ref_);
   const Decision decision = charges_.submit(charge_, {*finish.entry}, notes);
-  return call.row(decision.outcome, decision.totals.state, attempt.retry_at);
+  const bool collected = collect_waiting_facts(charges_, charge_);
+  return call.row(decision.outcome, collected ? Ledger(charge_).totals.state : decision.totals.state,
+                  attempt.retry_at);
 }
 
 Datum begin(pg::Call& call) {

@@ -20,7 +20,7 @@ struct Endpoint {
 
 Endpoint read_endpoint(pg::Session& session, std::string_view name) {
   static pg::Statement read{R"(
-    SELECT e.scheme, e.acquirer, e.tolerance::interval, s.secret
+    SELECT e.scheme, e.acquirer, e.tolerance, s.secret
     FROM idempotency.webhook_endpoints e
     LEFT JOIN idempotency.webhook_secrets s ON s.endpoint = $1 AND coalesce(s.expires_at > $2, true)
     WHERE e.name = $1)"};
