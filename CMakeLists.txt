@@ -20,6 +20,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_path(LIBPQ_INCLUDE libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
+find_library(LIBCSV csv REQUIRED)
 find_library(LIBPQ pq REQUIRED)
 
 # A target made of every source file in one folder.
@@ -29,7 +30,7 @@ function(add_folder kind name folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_folder(library core src/core OpenSSL::Crypto simdjson::simdjson)
+add_folder(library core src/core OpenSSL::Crypto simdjson::simdjson ${LIBCSV})
 target_include_directories(core PUBLIC src)
 
 add_folder(library support test/support ${LIBPQ} Threads::Threads)

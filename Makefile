@@ -24,14 +24,15 @@ endif
 
 EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
-SQL_PARTS := $(addprefix sql/,schema.sql keys.sql charges.sql attempts.sql webhooks.sql maintenance.sql access.sql)
+SQL_PARTS := $(addprefix sql/,schema.sql keys.sql charges.sql attempts.sql webhooks.sql settlement.sql tracing.sql \
+                              maintenance.sql metrics.sql access.sql)
 DATA_built := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
 
 # Each server has its own objects, so that changing PG_CONFIG never links stale ones.
 OBJECT_DIR := $(BUILD)/pg-$(shell { echo $(PGXS); $(PG_CONFIG) --version; } | cksum | cut -d' ' -f1)
 MODULE_big := $(EXTENSION)
 OBJS := $(patsubst src/%.cpp,$(OBJECT_DIR)/%.o,$(wildcard src/*.cpp src/*/*.cpp))
-SHLIB_LINK := -lsimdjson -lcrypto -lstdc++
+SHLIB_LINK := -lsimdjson -lcsv -lcrypto -lstdc++
 EXTRA_CLEAN := $(BUILD)
 
 override with_llvm = no

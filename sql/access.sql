@@ -8,14 +8,16 @@ SELECT unnest('{app_access, idem_claim, idem_complete, idem_lookup, idem_release
                 idem_once, idem_once_many, idem_key, idem_charge_create, idem_charge_transition,
                 idem_charge_lookup, idem_charge_operations, idem_charge_changes, idem_charge_changes_ack,
                 idem_attempt_begin, idem_attempt_finish, idem_attempts_due, idem_webhook_receive,
-                idem_webhook_verify}'::text[]);
+                idem_webhook_verify, idem_trace_note}'::text[]);
 COMMENT ON VIEW idempotency.app_access IS 'What the app level may use.';
 
 CREATE VIEW idempotency.support_access (name) AS
 SELECT unnest('{support_access, idem_key, stuck_keys, key_stats, key_counters, idem_charge_lookup,
                 idem_charge_operations, charges, charge_history, reviews, reviews_of, acquirers, attempts, call_queue,
                 breakers, breaker_states, webhook_endpoints, webhook_schemes, all_webhook_schemes,
-                webhook_stats, webhook_counters, unmatched_events}'::text[]);
+                webhook_stats, webhook_counters, unmatched_events, idem_trace, idem_metrics,
+                acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, settlement_files,
+                settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies}'::text[]);
 COMMENT ON VIEW idempotency.support_access IS 'What the support level may use.';
 
 CREATE VIEW idempotency.admin_access (name) AS
@@ -23,7 +25,8 @@ SELECT name FROM idempotency.app_access WHERE name <> 'app_access'
 UNION SELECT name FROM idempotency.support_access WHERE name <> 'support_access'
 UNION SELECT unnest('{admin_access, idem_forget, idem_forget_scope, idem_expire, idem_maintain, maintain_batch,
                       reset_key_stats, idem_review_resolve, feed_consumers, are_currencies,
-                      idem_webhook_rotate, webhook_events, waiting_facts}'::text[]);
+                      idem_webhook_rotate, webhook_events, waiting_facts, idem_settlement_import,
+                      idem_reconcile}'::text[]);
 COMMENT ON VIEW idempotency.admin_access IS 'What the admin level may use: both other levels, and more.';
 
 CREATE VIEW idempotency.objects (name, object, privilege, acl, owner) AS
@@ -46,7 +49,8 @@ CREATE FUNCTION idempotency.change_access(role regrole, access text, granting bo
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   levels CONSTANT text[] := '{app, support, admin}';
-  configuration CONSTANT text[] := '{acquirers, feed_consumers, webhook_endpoints, webhook_schemes, webhook_events, waiting_facts}';
+  configuration CONSTANT text[] := '{acquirers, feed_consumers, webhook_endpoints, webhook_schemes, webhook_events, waiting_facts,
+                                     settlement_formats, line_discrepancies}';
   held text[];
   target record;
 BEGIN

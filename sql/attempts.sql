@@ -46,6 +46,9 @@ CREATE TABLE idempotency.acquirers (
   breaker_forced text CONSTRAINT breaker_forced_must_be_open_or_closed CHECK (breaker_forced IN ('open', 'closed')),
   currency_exponents jsonb CONSTRAINT currency_exponents_must_map_upper_case_codes_to_0_to_4
     CHECK (currency_exponents::text ~ '^\{("[A-Z]{3}": [0-4](, |(?=\})))*\}$'),
+  settlement_format text,
+  settlement_delay interval
+    CONSTRAINT settlement_delay_must_be_0_to_100_years CHECK (settlement_delay BETWEEN '0' AND '100 years'),
   hold_lifetime interval
     CONSTRAINT hold_lifetime_must_be_positive_up_to_100_years CHECK (hold_lifetime BETWEEN '1 us' AND '100 years')
 );
@@ -75,7 +78,7 @@ CREATE TABLE idempotency.attempts (
   trace_id text,
   PRIMARY KEY (scope, charge_id, ref, attempt)
 ) WITH (fillfactor = 95);
-CREATE INDEX attempts_began_at ON idempotency.attempts (began_at);
+CREATE INDEX attempts_began_at ON idempotency.attempts (acquirer, began_at);
 SELECT pg_extension_config_dump('idempotency.attempts', '');
 COMMENT ON TABLE idempotency.attempts IS 'Every call to an acquirer. One with no result is in flight, or was never finished.';
 COMMENT ON COLUMN idempotency.attempts.clears IS 'The result shows that no money moved, and that another send may follow.';

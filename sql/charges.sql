@@ -25,14 +25,39 @@ CREATE TABLE idempotency.charges (
   entries int NOT NULL DEFAULT 0,
   attempt_writes int NOT NULL DEFAULT 0,
   review_at timestamptz,
+  acquirer text,
+  unreported_since timestamptz,
+  claim_scope text,
+  claim_key text COLLATE "C",
+  claimed_at timestamptz,
+  purged boolean NOT NULL DEFAULT false,
   PRIMARY KEY (scope, charge_id)
 );
 CREATE INDEX charges_review_at ON idempotency.charges (review_at) WHERE review_at IS NOT NULL;
+CREATE INDEX charges_unreported ON idempotency.charges (acquirer, unreported_since)
+  WHERE acquirer IS NOT NULL AND unreported_since IS NOT NULL;
 SELECT pg_extension_config_dump('idempotency.charges', '');
 COMMENT ON TABLE idempotency.charges IS
   'One row a charge. A row with no amount stands for a charge whose facts have arrived before it.';
 COMMENT ON INDEX idempotency.charges_pkey IS 'Finds a charge.';
 COMMENT ON INDEX idempotency.charges_review_at IS 'Finds the charges that need a person.';
+COMMENT ON INDEX idempotency.charges_unreported IS 'Finds the money that is in no settlement file yet.';
+
+-- Apart from the charge's row, whose every update would otherwise write to these indexes again.
+CREATE TABLE idempotency.charge_names (
+  name text COLLATE "C" NOT NULL,
+  scope text NOT NULL,
+  charge_id text COLLATE "C" NOT NULL,
+  idle_since timestamptz,
+  -- Three ids of 255 characters can be too long for an index entry.
+  charge_hash bytea NOT NULL,
+  PRIMARY KEY (name, charge_hash)
+);
+CREATE INDEX charge_names_idle_since ON idempotency.charge_names (idle_since) WHERE idle_since IS NOT NULL;
+SELECT pg_extension_config_dump('idempotency.charge_names', '');
+COMMENT ON TABLE idempotency.charge_names IS 'What a charge can be found by: its id, trace id, key and downstream key.';
+COMMENT ON INDEX idempotency.charge_names_pkey IS 'Finds the charges that have a name.';
+COMMENT ON INDEX idempotency.charge_names_idle_since IS 'Finds the charges that may be past their retention.';
 
 CREATE TABLE idempotency.charge_history (
   scope text NOT NULL,
@@ -177,7 +202,8 @@ CREATE TABLE idempotency.waiting_facts (
 );
 CREATE INDEX waiting_facts_names ON idempotency.waiting_facts USING gin (names) WITH (fastupdate = off);
 CREATE INDEX waiting_facts_retry_at ON idempotency.waiting_facts (retry_at) WHERE retry_at IS NOT NULL;
-SELECT pg_extension_config_dump('idempotency.waiting_facts', ''), pg_extension_config_dump('idempotency.waiting_facts_id_seq', '');
+SELECT pg_extension_config_dump('idempotency.waiting_facts', '');
+SELECT pg_extension_config_dump('idempotency.waiting_facts_id_seq', '');
 COMMENT ON TABLE idempotency.waiting_facts IS 'Facts from acquirers whose charge is not known yet.';
 COMMENT ON SEQUENCE idempotency.waiting_facts_id_seq IS 'Numbers the waiting facts.';
 COMMENT ON INDEX idempotency.waiting_facts_pkey IS 'Finds a waiting fact.';

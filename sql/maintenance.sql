@@ -4,7 +4,8 @@ CREATE FUNCTION idempotency.maintain_batch() RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
   -- An array, because OR would skip the rest while one has more to do.
-  SELECT true = ANY (ARRAY[idempotency.sweep_keys(), idempotency.retry_waiting_facts(), idempotency.sweep_webhooks()])
+  SELECT true = ANY (ARRAY[idempotency.sweep_keys(), idempotency.retry_waiting_facts(), idempotency.sweep_webhooks(),
+                           idempotency.reconcile_batch(), idempotency.purge_charges()])
 $$;
 COMMENT ON FUNCTION idempotency.maintain_batch IS 'Internal: one bounded batch of housekeeping. True if more is due.';
 
@@ -12,7 +13,9 @@ CREATE FUNCTION idempotency.next_maintenance() RETURNS timestamptz
 LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
   SELECT least((SELECT min(sweep_at) FROM idempotency.keys), (SELECT min(retry_at) FROM idempotency.waiting_facts),
-               (SELECT min(forget_at) FROM idempotency.webhook_events))
+               (SELECT min(forget_at) FROM idempotency.webhook_events),
+               (SELECT min(imported_at) FROM idempotency.settlement_files WHERE NOT reconciled),
+               (SELECT min(recheck_at) FROM idempotency.line_discrepancies WHERE accepted_because IS NULL))
 $$;
 COMMENT ON FUNCTION idempotency.next_maintenance IS 'Internal: when housekeeping next falls due, if ever.';
 

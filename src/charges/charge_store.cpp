@@ -2,6 +2,7 @@
 
 #include "charges/call_queue.h"
 #include "core/reviews.h"
+#include "core/sha256.h"
 #include "pg/transaction.h"
 
 namespace idem::charges {
@@ -12,7 +13,7 @@ using pg::NullableText;
 using std::optional;
 
 #define SELECT_CHARGE                                                                                \
-  "SELECT amount, auto_capture, currency, trace_id, version, entries, attempt_writes > 0, "          \
+  "SELECT amount, auto_capture, currency, trace_id, version, entries, purged, attempt_writes > 0, "  \
   "EXISTS (SELECT FROM idempotency.acquirers), EXISTS (SELECT FROM idempotency.waiting_facts) FROM " \
   "idempotency.charges WHERE scope = $1 AND charge_id = $2"
 
@@ -32,8 +33,9 @@ pg::Statement reserve_id{
 pg::Statement insert_charge{R"(
   WITH charge AS (
     INSERT INTO idempotency.charges (scope, charge_id, amount, auto_capture, currency, card_brand, country, acquirers,
-                                     downstream_key, trace_id, metadata, created_at, state, version, entries)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'created', 1, 1)
+                                     downstream_key, trace_id, metadata, created_at, claim_scope, claim_key, claimed_at,
+                                     state, version, entries)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 'created', 1, 1)
     ON CONFLICT DO NOTHING RETURNING 1
   )
   INSERT INTO idempotency.charge_history (scope, charge_id, entry, at, deadline, event, outcome, amount, trace_id,
@@ -43,13 +45,14 @@ pg::Statement insert_charge{R"(
 pg::Statement update_terms{R"(
   UPDATE idempotency.charges
   SET amount = $3, auto_capture = $4, currency = $5, card_brand = $6, country = $7, acquirers = $8,
-      downstream_key = $9, trace_id = $10, metadata = $11, created_at = $12
+      downstream_key = $9, trace_id = $10, metadata = $11, created_at = $12, claim_scope = $13, claim_key = $14,
+      claimed_at = $15
   WHERE scope = $1 AND charge_id = $2)"};
 
 pg::Statement update_totals{R"(
   UPDATE idempotency.charges
   SET state = $3, authorized = $4, captured = $5, refunded = $6, refund_pending = $7, settled = $8, version = $9,
-      entries = $10, review_at = $11
+      entries = $10, review_at = $11, acquirer = $12, unreported_since = $13
   WHERE scope = $1 AND charge_id = $2)"};
 
 pg::Statement insert_entry{R"(
@@ -92,18 +95,32 @@ Entry entry_of(const pg::Rows& rows, std::size_t row) {
   return entry;
 }
 
-pg::Rows write_terms(pg::Session& session, pg::Statement& statement, const ChargeId& id,
-                     const NewCharge& charge) {
+// The row of the charge's own id also says when to consider it for purging.
+void add_names(pg::Session& session, const ChargeId& id, NullableText trace_id, NullableText key = {},
+               optional<Uuid> downstream_key = {}) {
+  static pg::Statement insert{R"(
+    INSERT INTO idempotency.charge_names (name, scope, charge_id, charge_hash, idle_since)
+    SELECT name, $1, $2, substr($3, 1, 12), CASE WHEN name = $2 THEN $4 END
+    FROM unnest(ARRAY[$2, $5, $6, $7::text]) name WHERE name IS NOT NULL ON CONFLICT DO NOTHING)"};
+  session.run(insert, id.scope, id.charge_id, sha256({id.scope, {"\0", 1}, id.charge_id}), pg::now(),
+              trace_id, key, downstream_key);
+}
+
+bool write_terms(pg::Session& session, pg::Statement& statement, const ChargeId& id,
+                 const NewCharge& charge) {
   pg::make_durable();
-  return session.run(statement, id.scope, id.charge_id, charge.terms.amount, charge.terms.auto_capture,
-                     charge.currency, charge.card_brand, charge.country, charge.acquirers,
-                     charge.downstream_key, charge.trace_id, charge.metadata, pg::now());
+  const pg::Rows written = session.run(
+      statement, id.scope, id.charge_id, charge.terms.amount, charge.terms.auto_capture, charge.currency,
+      charge.card_brand, charge.country, charge.acquirers, charge.downstream_key, charge.trace_id,
+      charge.metadata, pg::now(), charge.claim_scope, charge.claim_key, charge.claimed_at);
+  if (!written.empty()) add_names(session, id, charge.trace_id, charge.claim_key, charge.downstream_key);
+  return !written.empty();
 }
 
 }  // namespace
 
 bool ChargeStore::insert(const ChargeId& id, const NewCharge& charge) {
-  return !write_terms(session_, insert_charge, id, charge).empty();
+  return write_terms(session_, insert_charge, id, charge);
 }
 
 void ChargeStore::fill_in(StoredCharge& charge, const NewCharge& terms) {
@@ -124,7 +141,7 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
   EntryNumber entry_count = 0;
   bool has_attempts = false;
   found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count,
-                  has_attempts, charge.uses_queue, charge.facts_are_waiting);
+                  charge.purged, has_attempts, charge.uses_queue, charge.facts_are_waiting);
   if (amount) charge.terms = {*amount, auto_capture.value()};
 
   // A statement of its own, whose snapshot is taken once the lock is held.
@@ -153,7 +170,7 @@ optional<StoredCharge> ChargeStore::try_lock(const ChargeId& id) { return load(t
 
 StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
   if (optional<StoredCharge> charge = lock(id)) return std::move(*charge);
-  session_.run(reserve_id, id.scope, id.charge_id);
+  if (!session_.run(reserve_id, id.scope, id.charge_id).empty()) add_names(session_, id, {});
   return lock(id).value();
 }
 
@@ -174,6 +191,12 @@ std::string_view ChargeStore::kept(std::string_view text) {
 }
 
 Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryNotes& notes) {
+  if (charge.purged) {
+    throw Error(
+        sqlstate::charge_purged,
+        concat("the history of charge \"", charge.id.charge_id, "\" has been purged"),
+        "It can take no more events. Raise idempotency.charge_retention if that happens to live charges.");
+  }
   Entry& entry = request.entry;
   entry.authorization_id = notes.authorization_id.value_or("");
   for (std::string_view* text : {&entry.ref, &entry.acquirer, &entry.acquirer_ref, &entry.authorization_id})
@@ -194,7 +217,7 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
   pg::make_durable();
   session_.run(update_totals, id.scope, id.charge_id, charge.state(totals), totals.authorized,
                totals.captured, totals.refunded, totals.refund_pending, totals.settled, decision.version,
-               entry.number, decision.review_at);
+               entry.number, decision.review_at, null_if_empty(decision.acquirer), decision.unreported_since);
   session_.run(insert_entry, id.scope, id.charge_id, entry.number, entry.event, null_if_empty(entry.ref),
                null_if_empty(entry.acquirer), null_if_empty(entry.acquirer_ref), entry.amount,
                entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
@@ -202,6 +225,7 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
                notes.response_code, notes.details, trace_id_for(charge), charge.state(totals),
                totals.authorized, totals.captured, totals.refunded, totals.refund_pending, decision.version,
                change_id, entry.mismatched);
+  if (!charge.trace_id && pg::current_trace_id()) add_names(session_, id, pg::current_trace_id());
   charge.entries.push_back(entry);
   charge.version = decision.version;
   if (!charge.uses_queue) return;

@@ -28,10 +28,11 @@ struct StoredCharge : Charge {
   pg::NullableText trace_id;
   // With no acquirer set up, the application makes its calls unaided, and nothing is queued for it.
   bool uses_queue = false;
+  bool purged = false;             // its history is past its retention, and only its terms are left
   bool facts_are_waiting = false;  // in the inbox, for any charge
 
   [[nodiscard]] std::optional<ChargeState> state(const Totals& totals) const {
-    return terms ? std::optional(totals.state) : std::nullopt;
+    return terms && !purged ? std::optional(totals.state) : std::nullopt;
   }
 };
 
@@ -43,6 +44,8 @@ struct NewCharge {
   std::optional<Uuid> downstream_key;
   pg::NullableText trace_id;
   std::optional<pg::Json> metadata;
+  pg::NullableText claim_scope{}, claim_key{};
+  std::optional<Time> claimed_at{};
 };
 
 // What is kept with an entry for people. The rules never look at it.

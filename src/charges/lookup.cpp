@@ -15,7 +15,7 @@ Datum lookup(pg::Call& call) {
   const ChargeId id = charge_id_of(call);
   ChargeStore charges;
   const std::optional<StoredCharge> charge = charges.read(id);
-  if (!charge || !charge->terms) return call.no_row();
+  if (!charge || !charge->terms || charge->purged) return call.no_row();
   NewCharge terms{};
   Time created_at;
   charges.session()

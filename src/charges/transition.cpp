@@ -2,6 +2,7 @@
 #include "charges/arguments.h"
 #include "charges/call_queue.h"
 #include "charges/inbox.h"
+#include "keys/claim_link.h"
 #include "worker/launcher.h"
 
 namespace idem::charges {
@@ -27,7 +28,7 @@ std::optional<pg::TextArray> acquirers_of(const pg::Call& call, int index) {
 Datum create(pg::Call& call) {
   worker::begin_write("idem_charge_create()");
   const ChargeId id = charge_id_of(call);
-  const NewCharge wanted{
+  NewCharge wanted{
       .terms = {checked_amount(call.required<Money>(2, "amount")), call.required<bool>(4, "auto_capture")},
       .currency = currency_of(call.required<std::string_view>(3, "currency")).code,
       .card_brand = call.optional_name(5, "card_brand"),
@@ -38,6 +39,14 @@ Datum create(pg::Call& call) {
       .metadata = pg::limited_json(call, 10, "metadata")};
   using namespace std::string_view_literals;
   ChargeStore charges;
+  const std::optional<keys::ClaimLink> claim = keys::find_claim(charges.session(), wanted.downstream_key);
+  if (claim) {
+    wanted.claim_scope = claim->scope;
+    wanted.claim_key = claim->key;
+    wanted.claimed_at = claim->claimed_at;
+    wanted.downstream_key = claim->downstream_key;
+    if (!wanted.trace_id) wanted.trace_id = pg::null_if_empty(claim->trace_id);
+  }
   if (charges.insert(id, wanted)) return call.row("created"sv, ChargeState::created);
 
   StoredCharge charge = charges.lock_or_reserve(id);
@@ -47,7 +56,7 @@ Datum create(pg::Call& call) {
     return call.row("created"sv, Ledger(charge).totals.state);
   }
   const bool same = charge.terms == wanted.terms && charge.currency == wanted.currency;
-  return call.row(same ? "duplicate"sv : "mismatch"sv, Ledger(charge).totals.state);
+  return call.row(same ? "duplicate"sv : "mismatch"sv, charge.state(Ledger(charge).totals));
 }
 
 Request request_of(const pg::Call& call) {

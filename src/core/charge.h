@@ -26,7 +26,7 @@ enum class Event {
   void_, voided, void_failed,
   refund, refunded, refund_failed,
   disputed, dispute_won, dispute_lost,
-  created, accepted, escalated, released, resolved
+  created, accepted, escalated, released, reconciled, resolved
 };
 template <>
 inline constexpr auto names<Event> = words(
@@ -35,7 +35,7 @@ inline constexpr auto names<Event> = words(
     "void", "voided", "void_failed",
     "refund", "refunded", "refund_failed",
     "disputed", "dispute_won", "dispute_lost",
-    "created", "accepted", "escalated", "released", "resolved");
+    "created", "accepted", "escalated", "released", "reconciled", "resolved");
 
 inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::notice, Role::success, Role::failure, Role::bad_end,
@@ -43,7 +43,7 @@ inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::success, Role::failure,
     Role::command, Role::success, Role::failure,
     Role::success, Role::good_end, Role::bad_end,
-    Role::internal, Role::internal, Role::internal, Role::internal, Role::internal};
+    Role::internal, Role::internal, Role::internal, Role::internal, Role::internal, Role::internal};
 // clang-format on
 
 constexpr Role role_of(Event event) { return roles.at(static_cast<std::size_t>(event)); }

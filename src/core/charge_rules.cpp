@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/reviews.h"
+#include "core/settlement_rules.h"
 
 namespace idem {
 namespace {
@@ -193,6 +194,10 @@ std::pair<Outcome, std::string_view> judge_fact(const Ledger& before, const Ledg
   return {Outcome::applied, {}};
 }
 
+bool is_bookkeeping(Event event) {
+  return event == Event::accepted || event == Event::released || event == Event::reconciled;
+}
+
 Decision append(const Charge& charge, const Ledger& before, Entry entry) {
   entry.number = static_cast<EntryNumber>(charge.entries.size()) + 1;
   // The feed orders a charge's changes by time, so time must not stand still or step back.
@@ -208,11 +213,15 @@ Decision append(const Charge& charge, const Ledger& before, Entry entry) {
   if (is_fact(entry.event))
     std::tie(decision.outcome, decision.reason) = judge_fact(before, after, reviews, entries.back());
   if (const Operation* operation = after.operation_with(entry.number)) decision.ref = operation->ref;
-  const bool is_change = (decision.outcome == Outcome::applied && entry.event != Event::accepted &&
-                          entry.event != Event::released) ||
+  const bool is_change = (decision.outcome == Outcome::applied && !is_bookkeeping(entry.event)) ||
                          decision.outcome == Outcome::conflict || before.totals != after.totals;
   decision.version = charge.version + (is_change ? 1 : 0);
   if (!reviews.empty()) decision.review_at = std::ranges::min(reviews, {}, &Review::since).since;
+  if (const std::vector<Unreported> unreported = unreported_in(after); !unreported.empty()) {
+    const Unreported oldest = std::ranges::min(unreported, {}, &Unreported::since);
+    decision.unreported_since = oldest.since;
+    decision.acquirer = oldest.acquirer;
+  }
   const std::vector<std::string> work_before = before.work();
   const std::vector<std::string> work_after = after.work();
   std::ranges::set_difference(work_after, work_before, std::back_inserter(decision.opened));

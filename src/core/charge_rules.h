@@ -31,6 +31,8 @@ struct Decision {
   Totals totals{};
   std::int64_t version = 0;
   std::optional<Time> review_at{};              // when the charge next needs a person; set along with `entry`
+  std::optional<Time> unreported_since{};       // of the oldest money that is in no settlement file
+  std::string_view acquirer{};                  // that owes that file
   std::vector<std::string> opened{}, closed{};  // refs that now need calls, or no longer do
 };
 

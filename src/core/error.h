@@ -17,6 +17,7 @@ namespace sqlstate {
 inline constexpr SqlState too_long{"22001"};
 inline constexpr SqlState null_value{"22004"};
 inline constexpr SqlState invalid_value{"22023"};
+inline constexpr SqlState bad_file{"22P04"};
 inline constexpr SqlState serialization_failure{"40001"};
 inline constexpr SqlState wrong_type{"42804"};
 inline constexpr SqlState limit_exceeded{"54000"};
@@ -27,6 +28,7 @@ inline constexpr SqlState key_lost{"ID001"};
 inline constexpr SqlState key_completed{"ID002"};
 inline constexpr SqlState key_unfinished{"ID003"};
 inline constexpr SqlState no_such_thing{"ID004"};
+inline constexpr SqlState charge_purged{"ID005"};
 }  // namespace sqlstate
 
 class Error : public std::runtime_error {

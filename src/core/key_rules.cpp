@@ -51,6 +51,14 @@ std::int32_t retry_after_seconds(const KeyRecord& record, Time now) {
                                                             std::numeric_limits<std::int32_t>::max()));
 }
 
+Uuid stamped(Uuid random, Time sweep_at) {
+  auto bits = static_cast<std::uint64_t>(std::chrono::floor<seconds>(sweep_at).time_since_epoch().count());
+  for (std::size_t index = 4; index-- > 0; bits >>= 8U)
+    random.bytes.at(index) = static_cast<std::uint8_t>(bits);
+  random.bytes[6] = (random.bytes[6] & 0x0fU) | 0x80U;
+  return random;
+}
+
 Error key_lost(std::string_view why) {
   return {sqlstate::key_lost, concat("this caller does not own the key: ", why),
           "Roll back, and call idem_claim again to learn the key's outcome."};
@@ -96,6 +104,12 @@ std::optional<Token> parse_token(std::string_view text) {
   return std::bit_cast<Token>(bits);
 }
 
+Time first_sweep_in(const Uuid& downstream_key) {
+  std::int64_t count = 0;
+  for (std::size_t index = 0; index < 4; ++index) count = count * 256 + downstream_key.bytes.at(index);
+  return Time{seconds{count}};
+}
+
 KeyState state_of(const KeyView& key) {
   if (!key.record || key.record->expires_at <= key.now) return KeyState::absent;
   if (key.record->completed_at) return KeyState::completed;
@@ -126,8 +140,8 @@ ClaimDecision decide_claim(const KeyView& key, const Claim& claim) {
   }
   KeyRecord record = new_record(key.now, claim.ttl);
   record.fingerprint = claim.fingerprint;
-  record.downstream_key = claim.fresh_downstream_key;
   give_to(record, claim, key.now);
+  record.downstream_key = stamped(claim.fresh_downstream_key, record.sweep_at);
   return {{KeyAction::create, record}, ClaimOutcome::claimed};
 }
 

@@ -38,6 +38,10 @@ struct KeyRecord {
   std::optional<Duration> ttl;
 };
 
+// A downstream key is a version 8 UUID: the first sweep_at of its key in 32 bits of seconds, then 90 random
+// bits.
+Time first_sweep_in(const Uuid& downstream_key);
+
 enum class KeyState { absent, in_progress, abandoned, completed };
 template <>
 inline constexpr auto names<KeyState> = words("absent", "in_progress", "abandoned", "completed");

@@ -44,14 +44,19 @@ std::optional<Money> rescaled(Money amount, int from_exponent, int to_exponent) 
   return amount;
 }
 
-Currency currency_of(std::string_view code) {
+std::optional<Currency> find_currency(std::string_view code) {
   std::string upper(code.substr(0, 4));
   for (char& letter : upper)
     letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
   for (const auto& [exponent, codes] : iso_4217) {
     const std::size_t place = upper.size() == 3 ? codes.find(upper + ' ') : std::string_view::npos;
-    if (place != std::string_view::npos) return {codes.substr(place, 3), exponent};
+    if (place != std::string_view::npos) return Currency{codes.substr(place, 3), exponent};
   }
+  return {};
+}
+
+Currency currency_of(std::string_view code) {
+  if (const std::optional<Currency> found = find_currency(code)) return *found;
   throw Error(
       sqlstate::invalid_value,
       concat("currency must be a three-letter ISO 4217 code such as USD, EUR or JPY; not \"", code, "\""));

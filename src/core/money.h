@@ -24,7 +24,9 @@ struct Currency {
   int exponent;  // a major unit is ten to this many minor units
 };
 
-// By its ISO 4217 code, in any letter case. Throws on any other text.
+// By its ISO 4217 code, in any letter case.
+std::optional<Currency> find_currency(std::string_view code);
+// The same, but it throws on any other text.
 Currency currency_of(std::string_view code);
 
 }  // namespace idem

@@ -1,4 +1,5 @@
 // idem_claim and idem_lookup.
+#include "keys/claim_link.h"
 #include "keys/key_store.h"
 #include "pg/payload.h"
 #include "worker/launcher.h"
@@ -72,6 +73,7 @@ Datum claim(pg::Call& call) {
       const Duration limit = answer.behind_housekeeping ? std::max(wait, least_wait_for_housekeeping) : wait;
       if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || waited >= limit) {
         worker::count(static_cast<worker::Counter>(answer.outcome));
+        if (answer.action != KeyAction::keep) remember_claim(id, answer.record, answer.contents);
         return result_of(call, answer);
       }
     }

@@ -29,20 +29,12 @@ std::string_view to_utf8(std::string_view text) {
   return converted == text.data() ? text : std::string_view(converted);
 }
 
-std::vector<std::optional<std::string_view>> text_elements(TextArray array) {
-  Datum* datums = nullptr;
-  bool* nulls = nullptr;
-  int count = 0;
-  guarded([&] {
-    deconstruct_array(DatumGetArrayTypeP(array.datum), TEXTOID, -1, false, TYPALIGN_INT, &datums, &nulls,
-                      &count);
-  });
-  std::vector<std::optional<std::string_view>> elements;
-  elements.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    elements.push_back(from_sql<std::optional<std::string_view>>({datums[i], nulls[i]}));
-  }
-  return elements;
+std::vector<NullableText> text_elements(TextArray array) {
+  return Sql<std::vector<NullableText>>::from(array.datum);
+}
+
+Json parse_json(const std::string& text) {
+  return {guarded([&] { return DirectFunctionCall1(jsonb_in, CStringGetDatum(text.c_str())); })};
 }
 
 Datum Sql<Uuid>::to(const Uuid& value) {

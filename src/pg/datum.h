@@ -25,6 +25,8 @@ Datum copy_bytes(std::string_view bytes);
 // Text in the database's encoding as UTF-8, so that a hash of it is the same in every database.
 std::string_view to_utf8(std::string_view text);
 
+Json parse_json(const std::string& text);
+
 // Quick, and not for storing.
 inline std::uint64_t hash_of(std::string_view text, std::uint64_t seed) {
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
@@ -129,6 +131,33 @@ struct Sql<Enum> {
   static constexpr Oid type = TEXTOID;
   static Datum to(Enum value) { return copy_bytes(name_of(value)); }
   static Enum from(Datum datum) { return parse_name<Enum>(view_bytes(datum), "a stored value"); }
+};
+
+constexpr Oid array_of(Oid element) {
+  constexpr std::array<std::pair<Oid, Oid>, 5> arrays{{{TEXTOID, TEXTARRAYOID},
+                                                       {UUIDOID, UUIDARRAYOID},
+                                                       {INT4OID, INT4ARRAYOID},
+                                                       {INT8OID, INT8ARRAYOID},
+                                                       {TIMESTAMPTZOID, TIMESTAMPTZARRAYOID}}};
+  return std::ranges::find(arrays, element, &std::pair<Oid, Oid>::first)->second;
+}
+
+template <class T>
+T from_sql(NullableDatum value);
+
+// The elements of an array of any shape, in order.
+template <class T>
+struct Sql<std::vector<T>> {
+  static constexpr Oid type = array_of(Sql<T>::type);
+  static std::vector<T> from(Datum datum) {
+    std::vector<T> elements;
+    guarded([&] {
+      ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(datum), 0, nullptr);
+      for (NullableDatum element{}; array_iterate(iterator, &element.value, &element.isnull);)
+        elements.push_back(from_sql<T>(element));
+    });
+    return elements;
+  }
 };
 
 template <class T>

@@ -96,11 +96,16 @@ Payload::Kind kind_of(Oid type, std::string_view what) {
 
 }  // namespace
 
-Payload::Payload(Oid type, NullableDatum value, std::string_view what) : datum_(value.value), what_(what) {
+Payload::Payload(Oid type, NullableDatum value, std::string_view what, std::optional<std::size_t> own_limit)
+    : datum_(value.value), what_(what) {
   if (value.isnull) return;
   kind_ = kind_of(type, what);
-  if (kind_ != Kind::jsonb)
-    require_size(guarded([&] { return toast_raw_datum_size(datum_); }) - VARHDRSZ, what);
+  if (kind_ == Kind::jsonb) return;
+  const std::size_t size = guarded([&] { return toast_raw_datum_size(datum_); }) - VARHDRSZ;
+  if (!own_limit) require_size(size, what);
+  if (size > own_limit.value_or(size))
+    throw Error(sqlstate::limit_exceeded,
+                concat(what, " is larger than the limit of ", *own_limit, " bytes"));
 }
 
 std::string_view Payload::portable_bytes() const {

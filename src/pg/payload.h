@@ -11,7 +11,7 @@ class Payload {
   enum class Kind { null, text, jsonb, bytes };
 
   // Throws on any other type, and on text or bytes that are too large.
-  Payload(Oid type, NullableDatum value, std::string_view what);
+  Payload(Oid type, NullableDatum value, std::string_view what, std::optional<std::size_t> own_limit = {});
   Payload(const Call& call, int index, std::string_view what)
       : Payload(call.type_of(index), call.argument(index), what) {}
 

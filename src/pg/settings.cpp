@@ -46,6 +46,9 @@ void define_settings() {
   define_duration("idempotency.webhook_retention",
                   "How long an event whose signature covers a time is remembered.", current.webhook_retention,
                   days{90});
+  define_duration("idempotency.charge_retention",
+                  "How long a finished charge keeps its history; 0 is for ever.", current.charge_retention,
+                  0s, 0s, longest_duration, PGC_SUSET);
   DefineCustomIntVariable(
       "idempotency.max_retry_queue", "How many operations may await a retry before authorizations are shed.",
       nullptr, &current.max_retry_queue, 10000, 1, PG_INT32_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);

@@ -18,7 +18,7 @@ struct DurationSetting {
 
 struct Settings {
   DurationSetting ttl, once_ttl, abandoned_ttl, lease, wait, maintenance_interval;
-  DurationSetting review_deadline, hold_lifetime, routing_deadline, webhook_retention;
+  DurationSetting review_deadline, hold_lifetime, routing_deadline, webhook_retention, charge_retention;
   int max_retry_queue = 0;
   int max_payload_size = 0;
   bool fast_path = true;

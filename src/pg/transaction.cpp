@@ -60,6 +60,12 @@ void make_durable() {
 
 Time now() { return server_epoch + Duration{GetCurrentTimestamp()}; }
 
+Time statement_start() { return server_epoch + Duration{GetCurrentStatementStartTimestamp()}; }
+
+void notice(const std::string& message) {
+  guarded([&] { ereport(NOTICE, errmsg_internal("%s", message.c_str())); });
+}
+
 void pause(Duration duration) {
   const long milliseconds = std::max<long>(0, std::chrono::ceil<std::chrono::milliseconds>(duration).count());
   guarded([&] {

@@ -15,6 +15,10 @@ void make_durable();
 // The clock, not the transaction's start.
 Time now();
 
+Time statement_start();
+
+void notice(const std::string& message);
+
 // Sleeps until the time has passed or the latch is set. It can be cancelled.
 void pause(Duration duration);
 

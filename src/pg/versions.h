@@ -72,4 +72,36 @@ inline void index_updated_row(ResultRelInfo* target, TupleTableSlot* slot, EStat
 #endif
 }
 
+// What timestamptz's input makes of a date, without raising on a bad one.
+inline std::optional<TimestampTz> parse_timestamp(const char* text) {
+  std::array<char, MAXDATELEN + MAXDATEFIELDS> buffer{};
+  std::array<char*, MAXDATEFIELDS> fields{};
+  std::array<int, MAXDATEFIELDS> types{};
+  int count = 0;
+  if (ParseDateTime(text, buffer.data(), buffer.size(), fields.data(), types.data(), MAXDATEFIELDS, &count) !=
+      0)
+    return {};
+  int kind = 0;
+  pg_tm parts{};
+  fsec_t fraction = 0;
+  int zone = 0;
+#if PG_VERSION_NUM >= 160000
+  DateTimeErrorExtra extra;
+  const int error =
+      DecodeDateTime(fields.data(), types.data(), count, &kind, &parts, &fraction, &zone, &extra);
+#else
+  // Here an unknown zone name with a slash in it raises.
+  for (int index = 1; index < count; ++index) {
+    const char* field = fields.at(index);
+    if (types.at(index) == DTK_DATE && std::isalpha(static_cast<unsigned char>(field[0])) != 0 &&
+        pg_tzset(field) == nullptr)
+      return {};
+  }
+  const int error = DecodeDateTime(fields.data(), types.data(), count, &kind, &parts, &fraction, &zone);
+#endif
+  TimestampTz result = 0;
+  if (error != 0 || kind != DTK_DATE || tm2timestamp(&parts, fraction, &zone, &result) != 0) return {};
+  return result;
+}
+
 }  // namespace idem::pg

@@ -42,7 +42,7 @@ if_debian_server() {
 
 packages_of() {
   case $1 in
-    build) echo g++ make libssl-dev libsimdjson-dev "$(if_debian_server "postgresql-server-dev-$major")" ;;
+    build) echo g++ make libssl-dev libsimdjson-dev libcsv-dev "$(if_debian_server "postgresql-server-dev-$major")" ;;
     server) if_debian_server "postgresql-$major" ;;
     test) echo cmake libboost-test-dev libpq-dev "$(if_debian_server "postgresql-$major-cron")" ;;
     bench) echo redis-server ;;

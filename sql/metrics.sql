@@ -1,0 +1,134 @@
+
+-- Statistics, alerts, and both in Prometheus's format.
+
+CREATE VIEW idempotency.acquirer_stats AS
+SELECT b.acquirer, s.kind, coalesce(s.calls, 0) AS calls,
+       max(s.approved::float8 / nullif(s.approved + s.declined, 0)) FILTER (WHERE s.kind = 'authorization')
+         OVER (PARTITION BY b.acquirer) AS authorization_rate,
+       s.latency[1] AS latency_p50, s.latency[2] AS latency_p95, s.latency[3] AS latency_p99,
+       coalesce(s.retries, 0) AS retries, coalesce(s.unknowns, 0) AS unknowns, b.state AS breaker_state
+FROM idempotency.breaker_states() b
+LEFT JOIN LATERAL (
+  SELECT kind, count(*) AS calls, count(*) FILTER (WHERE result = 'approved') AS approved,
+         count(*) FILTER (WHERE result = 'declined') AS declined, count(*) FILTER (WHERE attempt > 1) AS retries,
+         count(*) FILTER (WHERE result = 'unknown' OR (result IS NULL AND send_by < statement_timestamp())) AS unknowns,
+         percentile_cont('{0.5, 0.95, 0.99}'::float8[]) WITHIN GROUP (ORDER BY latency) FILTER (WHERE action <> 'inquire') AS latency
+  FROM idempotency.attempts WHERE acquirer = b.acquirer AND began_at > statement_timestamp() - interval '1 hour'
+  GROUP BY kind
+) s ON true;
+COMMENT ON VIEW idempotency.acquirer_stats IS 'The last hour of each acquirer, by kind of operation.';
+
+-- Windows of answers, not of time, so that the test is as sharp at night as at noon. A fall of two points is
+-- seen as at least 1.5 nearly always, and four standard errors are reached by chance once in 30,000 looks.
+CREATE VIEW idempotency.authorization_drops AS
+SELECT DISTINCT ON (a.name) a.name AS acquirer, recent, baseline, size
+FROM idempotency.acquirers a, LATERAL (
+  SELECT size, avg(approved) FILTER (WHERE place <= size) AS recent, avg(approved) FILTER (WHERE place > size) AS baseline,
+         avg(approved) AS pooled, count(*) - size AS earlier
+  FROM (SELECT row_number() OVER (ORDER BY began_at DESC) AS place, began_at, (result = 'approved')::int::float8 AS approved
+        FROM idempotency.attempts
+        WHERE acquirer = a.name AND began_at > statement_timestamp() - interval '7 days' AND kind = 'authorization'
+          AND result IN ('approved', 'declined')
+        ORDER BY began_at DESC LIMIT 50000) answers,
+       unnest('{200, 1000, 3000, 10000}'::int[]) size
+  GROUP BY size
+  HAVING count(*) >= 2 * size AND min(began_at) FILTER (WHERE place <= size) > statement_timestamp() - interval '6 hours'
+) w
+WHERE baseline - recent >= greatest(0.015, 4 * sqrt(pooled * (1 - pooled) * (1.0 / size + 1.0 / earlier)))
+ORDER BY a.name, size DESC;
+COMMENT ON VIEW idempotency.authorization_drops IS 'Internal: busy acquirers that approve less than they did, beyond chance.';
+
+CREATE FUNCTION idempotency.current_alerts()
+RETURNS TABLE (rank int, severity text, kind text, subject text, count bigint, summary text)
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+  WITH reviews AS MATERIALIZED (SELECT kind, acquirer FROM idempotency.reviews)
+  SELECT 1, 'page', 'authorization_rate', acquirer, size::bigint,
+         format('%s%% of the last %s authorizations were approved, against %s%% before.',
+                round(100 * recent::numeric, 1), size, round(100 * baseline::numeric, 1))
+  FROM idempotency.authorization_drops
+  UNION ALL
+  SELECT 2, 'page', 'surplus_approval', acquirer, count(*), 'Customers have a second approval. See idempotency.reviews.'
+  FROM reviews WHERE kind = 'surplus_approval' GROUP BY acquirer
+  UNION ALL
+  SELECT 3, 'page', 'retry_queue_full', NULL, count(*), 'New authorizations are being rejected as overloaded.'
+  FROM idempotency.call_queue WHERE retrying HAVING count(*) >= current_setting('idempotency.max_retry_queue')::int
+  UNION ALL
+  SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
+  FROM reviews WHERE kind <> 'surplus_approval' HAVING count(*) > 0
+  UNION ALL
+  SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
+  FROM idempotency.discrepancies GROUP BY acquirer
+  UNION ALL
+  SELECT 6, 'ticket', 'settlement_file_missing', d.acquirer, 1, 'Money is overdue, and no file has come since it fell due.'
+  FROM idempotency.settlement_deadlines d
+  WHERE EXISTS (SELECT FROM idempotency.charges c
+                WHERE c.acquirer = d.acquirer AND c.captured > 0 AND c.unreported_since <= statement_timestamp() - d.delay
+                  AND c.unreported_since > coalesce(d.last_import, '-infinity'))
+  UNION ALL
+  SELECT 7, 'ticket', 'slow_calls', a.name, slow, 'More than one call in twenty was slow in the last hour.'
+  FROM idempotency.acquirers a, LATERAL (
+    SELECT count(*) FILTER (WHERE latency >= a.breaker_slow_call) AS slow, count(*) AS calls FROM idempotency.attempts
+    WHERE acquirer = a.name AND began_at > statement_timestamp() - interval '1 hour') s
+  WHERE slow * 20 > calls
+  UNION ALL
+  SELECT 8, 'ticket', 'stuck_keys', NULL, count(*), 'Owners left without completing. See idempotency.stuck_keys.'
+  FROM idempotency.stuck_keys HAVING count(*) > 0
+  UNION ALL
+  SELECT 9, 'ticket', 'secret_overdue', e.name, 1, 'Rotate this secret with idem_webhook_rotate.'
+  FROM idempotency.webhook_endpoints e JOIN idempotency.webhook_secrets s ON s.endpoint = e.name
+  WHERE s.expires_at IS NULL AND s.created_at + e.rotate_every < clock_timestamp()
+  UNION ALL
+  SELECT 10, 'ticket', 'maintenance_not_running', NULL, 1, 'Housekeeping is overdue. Check the worker, or the pg_cron job.'
+  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes'
+$$;
+COMMENT ON FUNCTION idempotency.current_alerts IS 'Internal: the rows of idempotency.alerts.';
+
+CREATE VIEW idempotency.alerts AS SELECT * FROM idempotency.current_alerts() ORDER BY rank, subject;
+COMMENT ON VIEW idempotency.alerts IS 'What needs attention, by business impact.';
+
+CREATE FUNCTION idempotency.metric_labels(VARIADIC pairs text[]) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT '{' || string_agg(format('%s="%s"', pairs[n],
+                                  replace(replace(replace(pairs[n + 1], E'\\', E'\\\\'), '"', E'\\"'), E'\n', E'\\n')), ',' ORDER BY n) || '}'
+  FROM generate_series(1, cardinality(pairs), 2) n
+$$;
+COMMENT ON FUNCTION idempotency.metric_labels IS 'Internal: names and values as Prometheus labels, escaped.';
+
+CREATE FUNCTION @extschema@.idem_metrics() RETURNS text
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 1 AS $$
+  WITH keys AS (TABLE idempotency.key_stats), acquirers AS MATERIALIZED (TABLE idempotency.acquirer_stats),
+  families (name, help) AS (VALUES
+    ('claims_total', 'Claims by outcome.'), ('once_total', 'Keys given to idem_once, by whether they were new.'),
+    ('keys_expired_total', 'Keys swept.'), ('webhook_events_total', 'Webhook events by whether they verified.'),
+    ('authorization_ratio', 'Share of the last hour''s answered authorizations that were approved.'),
+    ('recent_calls', 'Calls to acquirers in the last hour.'), ('recent_retries', 'Calls after the first in the last hour.'),
+    ('recent_unknowns', 'Calls with an unknown result in the last hour.'),
+    ('call_latency_seconds', 'Percentiles of the last hour''s sends and resends.'),
+    ('breaker_state', '1 for the state that each breaker is in.'), ('retry_queue_length', 'Operations awaiting a retry.'),
+    ('alert', 'The rows of idempotency.alerts, with their counts.')),
+  samples (name, labels, value) AS (
+    SELECT 'claims_total', idempotency.metric_labels('outcome', outcome), (to_jsonb(keys) -> outcome)::float8
+    FROM keys, unnest('{claimed, taken_over, replay, in_progress, mismatch}'::text[]) outcome
+    UNION ALL SELECT 'once_total', idempotency.metric_labels('outcome', outcome), (to_jsonb(keys) -> ('once_' || outcome))::float8
+    FROM keys, unnest('{first, repeat}'::text[]) outcome
+    UNION ALL SELECT 'keys_expired_total', '', expired FROM keys
+    UNION ALL SELECT 'webhook_events_total', idempotency.metric_labels('outcome', outcome), (to_jsonb(w) -> outcome)::float8
+    FROM idempotency.webhook_stats w, unnest('{verified, unverified}'::text[]) outcome
+    UNION ALL SELECT 'authorization_ratio', idempotency.metric_labels('acquirer', acquirer), authorization_rate
+    FROM acquirers WHERE kind = 'authorization'
+    UNION ALL SELECT 'recent_' || what, idempotency.metric_labels('acquirer', acquirer, 'kind', kind), (to_jsonb(a) -> what)::float8
+    FROM acquirers a, unnest('{calls, retries, unknowns}'::text[]) what WHERE kind IS NOT NULL
+    UNION ALL SELECT 'call_latency_seconds', idempotency.metric_labels('acquirer', acquirer, 'kind', kind, 'percentile', p),
+                     extract(epoch FROM latency)
+    FROM acquirers, LATERAL (VALUES ('50', latency_p50), ('95', latency_p95), ('99', latency_p99)) l (p, latency)
+    UNION ALL SELECT DISTINCT 'breaker_state', idempotency.metric_labels('acquirer', acquirer, 'state', state), (state = breaker_state)::int
+    FROM acquirers, unnest('{closed, open, half_open}'::text[]) state
+    UNION ALL SELECT 'retry_queue_length', '', count(*) FROM idempotency.call_queue WHERE retrying
+    UNION ALL SELECT 'alert', idempotency.metric_labels('severity', severity, 'kind', kind, 'subject', subject), count
+    FROM idempotency.alerts)
+  SELECT string_agg(format(E'# HELP idempotency_%1$s %2$s\n# TYPE idempotency_%1$s %3$s\n', name, help,
+                           CASE WHEN name LIKE '%total' THEN 'counter' ELSE 'gauge' END)
+                    || coalesce((SELECT string_agg(format(E'idempotency_%s%s %s\n', name, labels, value), '' ORDER BY labels)
+                                 FROM samples s WHERE s.name = f.name AND value IS NOT NULL), ''), '' ORDER BY name)
+  FROM families f
+$$;
+COMMENT ON FUNCTION @extschema@.idem_metrics IS 'Statistics and alerts in the text format of Prometheus.';

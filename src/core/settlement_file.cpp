@@ -1,0 +1,232 @@
+#include "core/settlement_file.h"
+
+#include "core/reported_fact.h"
+#include "core/settlement_columns.h"
+#include "core/text.h"
+
+namespace idem {
+namespace {
+
+constexpr std::size_t longest_cell = 255;
+
+bool is_matched(LineKind kind) { return kind <= LineKind::chargeback; }
+
+// A spreadsheet has rounded a long number, and the reference is gone.
+bool is_mangled(std::string_view reference) {
+  const std::size_t mark = reference.find("E+");
+  return mark != std::string_view::npos && mark > 0 && reference.find_first_not_of("0123456789.,") == mark;
+}
+
+class Parser {
+ public:
+  Parser(std::string_view file, const SettlementFormat& format, const FileReader& reader)
+      : file_(file),
+        format_(format),
+        reader_(reader),
+        layout_(find_layout(file, format)),
+        rows_(file, layout_.delimiter),
+        mark_(format.decimal_mark),
+        order_(format.date_order) {}
+
+  void read() {
+    while (rows_.next()) {
+      reader_.check_cancel();
+      if (rows_.line() > layout_.header_line && !is_furniture()) reader_.take(line());
+    }
+    if (rows_.is_broken()) {
+      throw Error(sqlstate::bad_file, concat("line ", rows_.line(),
+                                             ": a quote is never closed, or the row is longer than 1 MiB"));
+    }
+  }
+
+ private:
+  [[nodiscard]] Error bad(std::size_t column, std::string_view problem, std::string hint = {}) const {
+    const auto shown = [&](std::string_view text) {
+      return reader_.to_text(text.substr(0, longest_cell)).value_or("(text that is not UTF-8)");
+    };
+    const std::string name = column < layout_.headers.size()
+                                 ? concat("\"", shown(layout_.headers[column]), "\"")
+                                 : concat(column + 1);
+    return {sqlstate::bad_file,
+            concat("line ", rows_.line(), ", column ", name, ": \"", shown(rows_[column]), "\" ", problem),
+            std::move(hint)};
+  }
+
+  static std::size_t first_filled(const CsvRows& row, const Places& places) {
+    const auto found = std::ranges::find_if(places, [&](std::size_t column) { return !row[column].empty(); });
+    return found != places.end() ? *found : places.empty() ? no_column : places.front();
+  }
+
+  // A header that repeats where files were joined, or a row of totals.
+  [[nodiscard]] bool is_furniture() const {
+    const std::size_t type = first_filled(rows_, layout_.type);
+    if (same_label(rows_[type], layout_.headers.at(type))) return true;
+    if (!rows_[first_filled(rows_, layout_.date)].empty()) return false;
+    std::size_t first = 0;
+    while (rows_[first].empty()) ++first;
+    return std::ranges::any_of(words("total", "totals", "total:", "grand total", "sum"),
+                               [&](std::string_view label) { return same_label(rows_[first], label); });
+  }
+
+  [[nodiscard]] std::string_view name(const Places& places) const {
+    const std::size_t column = first_filled(rows_, places);
+    const std::string_view cell = rows_[column];
+    if (cell.size() > longest_cell) throw bad(column, "is longer than 255 bytes");
+    if (is_mangled(cell))
+      throw bad(column, "was rounded by a spreadsheet", "Import the acquirer's own file.");
+    const std::optional<std::string_view> text = is_plain_name(cell) ? cell : reader_.to_text(cell);
+    if (!text) throw bad(column, "can't be read", "Save the file as UTF-8.");
+    return *text;
+  }
+
+  // What any row shows of the file's habits. Only a file with an ambiguous value is read this second time.
+  void survey() {
+    if (std::exchange(surveyed_, true)) return;
+    for (CsvRows rows(file_, layout_.delimiter); !(mark_ && order_) && rows.next();) {
+      reader_.check_cancel();
+      if (rows.line() <= layout_.header_line) continue;
+      const auto date = numeric_date(rows[first_filled(rows, layout_.date)]);
+      if (date && !order_) order_ = date->evident_order();
+      for (const auto* places : {&layout_.amounts, &layout_.net_amounts}) {
+        for (const AmountPlace& place : *places) {
+          for (const std::size_t column : {place.amount, place.debit}) {
+            const auto amount = mark_ ? std::nullopt : spelled_amount(rows[column], rows[place.currency]);
+            if (amount) mark_ = amount->evident_mark();
+          }
+        }
+      }
+    }
+  }
+
+  char decimal_mark(std::size_t column, const SpelledAmount& amount, int exponent, LineKind kind) {
+    const std::optional<char> evident = amount.evident_mark();
+    if (!mark_) mark_ = evident;
+    if (evident && evident != mark_)
+      throw bad(column, "has another decimal mark than the format or the rest of the file");
+    if (!mark_ && amount.has_mark()) survey();
+    if (mark_ || !amount.has_mark()) return mark_.value_or('.');
+    // 18.600 is how dinars are written, and 1,234 how dollars are. The other way round, nobody can tell.
+    const bool has_point = amount.number.find('.') != std::string::npos;
+    if (has_point == (exponent >= 3) || (has_point && !is_matched(kind))) return '.';
+    throw bad(column, "is ambiguous: its mark could separate thousands or decimals",
+              "Declare decimal_mark in the format.");
+  }
+
+  Money amount(std::size_t column, Currency currency, LineKind kind) {
+    if (rows_[column].empty()) return 0;
+    const std::optional<SpelledAmount> spelled = spelled_amount(rows_[column], currency.code);
+    const auto exact =
+        spelled ? amount_in_minor_units(*spelled, decimal_mark(column, *spelled, currency.exponent, kind),
+                                        currency.exponent)
+                : std::nullopt;
+    if (!exact) throw bad(column, "is not an amount, or is too large");
+    // Fees can have fractions of a cent, and are matched with nothing.
+    if (!exact->exact && is_matched(kind))
+      throw bad(column,
+                concat("has more decimals than ", currency.code, " has, which is ", currency.exponent));
+    return exact->minor_units;
+  }
+
+  Currency currency(std::size_t column) {
+    if (!same_ignoring_case(rows_[column], last_currency_.code) || last_currency_.code.empty()) {
+      const std::optional<Currency> found = find_currency(rows_[column]);
+      if (!found) throw bad(column, "is not an ISO 4217 currency code");
+      last_currency_ = *found;
+    }
+    return last_currency_;
+  }
+
+  // False if every such column is empty.
+  bool read_money(const std::vector<AmountPlace>& places, SettlementLine& line) {
+    bool found = false;
+    for (const AmountPlace& place : places) {
+      if (line.amount != 0 || (rows_[place.amount].empty() && rows_[place.debit].empty())) continue;
+      found = true;
+      if (rows_[place.amount] == "0" && rows_[place.debit].empty() && rows_[place.currency].empty()) continue;
+      const Currency unit = currency(place.currency);
+      line.currency = unit.code;
+      line.amount = amount(place.amount, unit, line.kind) - amount(place.debit, unit, line.kind);
+    }
+    return found;
+  }
+
+  std::string with_year_first(std::size_t column) {
+    const std::optional<NumericDate> date = numeric_date(rows_[column]);
+    if (!date) return std::string(rows_[column]);
+    if (!order_) order_ = date->evident_order();
+    if (!order_ && date->first != date->second) survey();
+    if (!order_ && date->first != date->second) {
+      throw bad(column, "is ambiguous: the day or the month could be first",
+                "Declare date_order in the format.");
+    }
+    return date->iso(order_.value_or(DateOrder::dmy));
+  }
+
+  Time date() {
+    const std::size_t column = first_filled(rows_, layout_.date);
+    std::string text = with_year_first(column);
+    const std::size_t zone = first_filled(rows_, layout_.time_zone);
+    if (!rows_[zone].empty()) text.append(" ").append(rows_[zone]);
+    if (text == last_date_text_ && !text.empty()) return last_date_;
+    const std::optional<Time> time =
+        is_plain_name(text) && !rows_[column].empty() ? reader_.parse_date(text) : std::nullopt;
+    if (!time && !rows_[zone].empty() && reader_.parse_date(with_year_first(column)))
+      throw bad(zone, "is not a time zone");
+    if (!time) throw bad(column, "is not a date", "Write dates as 2027-01-31, with any time after that.");
+    last_date_text_ = std::move(text);
+    return last_date_ = *time;
+  }
+
+  SettlementLine line() {
+    for (std::size_t column = layout_.headers.size(); column < rows_.size(); ++column) {
+      if (!rows_[column].empty())
+        throw bad(column, "is past the last column", "A value that holds the delimiter needs quotes.");
+    }
+    SettlementLine line;
+    line.number = rows_.line();
+    line.type = name(layout_.type);
+    if (line.type.empty()) throw bad(layout_.type.front(), "is empty");
+    const auto kind = std::ranges::find_if(
+        format_.kinds, [&](const auto& known) { return same_label(known.first, line.type); });
+    if (kind != format_.kinds.end()) line.kind = kind->second;
+
+    if (!read_money(layout_.amounts, line) && is_matched(line.kind))
+      throw bad(layout_.amounts.front().amount, "is empty");
+    // A payment row for nothing only carries its fees.
+    if (line.amount == 0 && is_matched(line.kind)) line.kind = LineKind::fee;
+    read_money(layout_.net_amounts, line);
+    if (line.kind == LineKind::refund || line.kind == LineKind::chargeback)
+      line.amount = std::abs(line.amount);
+
+    line.at = date();
+    line.reference = name(layout_.reference);
+    line.payment_reference = name(layout_.payment_reference);
+    line.line_id = name(layout_.line_id);
+    line.provider_key = parse_uuid(rows_[first_filled(rows_, layout_.provider_key)]);
+    if (is_matched(line.kind) && line.reference.empty() && line.payment_reference.empty()) {
+      throw bad(layout_.reference.empty() ? layout_.payment_reference.front() : layout_.reference.front(),
+                "is empty");
+    }
+    return line;
+  }
+
+  std::string_view file_;
+  const SettlementFormat& format_;
+  const FileReader& reader_;
+  Layout layout_;
+  CsvRows rows_;
+  std::optional<char> mark_;
+  std::optional<DateOrder> order_;
+  bool surveyed_ = false;
+  Currency last_currency_{};
+  std::string last_date_text_;
+  Time last_date_;
+};
+
+}  // namespace
+
+void read_settlement_file(std::string_view file, const SettlementFormat& format, const FileReader& reader) {
+  Parser(file, format, reader).read();
+}
+
+}  // namespace idem

@@ -1,0 +1,20 @@
+// Finds the claim that a charge was made under, so that the charge's story outlives the key.
+#pragma once
+
+#include "keys/key_row.h"
+#include "pg/session.h"
+
+namespace idem::keys {
+
+struct ClaimLink {
+  std::string scope, key, trace_id;
+  Uuid downstream_key;
+  Time claimed_at;
+};
+
+void remember_claim(const KeyId& id, const KeyRecord& record, const KeyContents& contents);
+
+// The claim with this downstream key. Without one, the claim that this transaction took last.
+std::optional<ClaimLink> find_claim(pg::Session& session, std::optional<Uuid> downstream_key);
+
+}  // namespace idem::keys

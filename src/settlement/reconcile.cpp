@@ -1,0 +1,195 @@
+// idem_reconcile. Each file has a cursor, so a line is looked at once, and again only while it is a
+// discrepancy.
+#include "charges/inbox.h"
+#include "core/settlement_rules.h"
+#include "pg/transaction.h"
+#include "worker/launcher.h"
+
+namespace idem::settlement {
+namespace {
+
+using charges::ChargeId;
+using charges::ChargeStore;
+
+constexpr std::int64_t batch_size = 500;
+constexpr std::int64_t lines_between_reports = 250000;
+
+#define LINE_COLUMNS \
+  "l.file_id, l.line, l.kind, l.reference, l.payment_reference, l.provider_key, l.currency, l.amount"
+
+#define NEXT_FILE                                                                   \
+  "SELECT file_id, acquirer, reconciled_through FROM idempotency.settlement_files " \
+  "WHERE NOT reconciled AND coalesce(acquirer = $1, true) ORDER BY file_id LIMIT 1 FOR UPDATE"
+pg::Statement lock_next_file{NEXT_FILE};
+pg::Statement try_lock_next_file{NEXT_FILE " SKIP LOCKED"};
+
+pg::Statement read_new_lines{"SELECT " LINE_COLUMNS R"(, $3, NULL::text FROM idempotency.settlement_lines l
+  WHERE file_id = $1 AND line > $2 ORDER BY line LIMIT $4)"};
+
+pg::Statement save_cursor{
+    "UPDATE idempotency.settlement_files SET reconciled_through = $2, reconciled = $3 WHERE file_id = $1"};
+
+#define OPEN_LINES(condition, order)                                                                        \
+  "SELECT " LINE_COLUMNS                                                                                    \
+  ", d.acquirer, d.kind FROM idempotency.line_discrepancies d, "                                            \
+  "LATERAL (SELECT * FROM idempotency.settlement_lines WHERE (file_id, line) = (d.file_id, d.line) OFFSET " \
+  "0) l "                                                                                                   \
+  "WHERE d.accepted_because IS NULL AND " condition " ORDER BY " order                                      \
+  " LIMIT $1 FOR UPDATE OF d SKIP LOCKED"
+pg::Statement lock_due_lines{OPEN_LINES("d.recheck_at <= $2", "d.recheck_at")};
+pg::Statement lock_open_lines{
+    OPEN_LINES("(d.file_id, d.line) > ($2, $3) AND coalesce(d.acquirer = $4, true)", "d.file_id, d.line")};
+
+// The worker looks again after as long as the discrepancy has been open, and at least daily.
+pg::Statement save_discrepancy{R"(
+  INSERT INTO idempotency.line_discrepancies AS d (file_id, line, kind, acquirer, scope, charge_id, entry, expected,
+                                                   reference, found_at, recheck_at)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10 + interval '1 millisecond')
+  ON CONFLICT (file_id, line) DO UPDATE
+  SET kind = $3, scope = $5, charge_id = $6, entry = $7, expected = $8,
+      recheck_at = $10 + least(greatest($10 - d.found_at, interval '1 millisecond'), interval '24 hours'))"};
+
+pg::Statement close_discrepancy{
+    "DELETE FROM idempotency.line_discrepancies WHERE file_id = $1 AND line = $2"};
+
+struct StoredLine : SettlementLine {
+  std::int64_t file_id = 0;
+  std::int32_t place = 0;
+  std::string_view acquirer;
+  std::optional<Discrepancy> before;
+};
+
+StoredLine line_in(const pg::Rows& rows, std::size_t row) {
+  StoredLine line;
+  rows.read_into(row, line.file_id, line.place, line.kind, line.reference, line.payment_reference,
+                 line.provider_key, line.currency, line.amount, line.acquirer, line.before);
+  return line;
+}
+
+// A file may name a payment by its authorization id, in either column.
+std::optional<ChargeId> charge_named_by(ChargeStore& store, const StoredLine& line) {
+  const ReportedFact fact{.acquirer_ref = std::string(line.reference),
+                          .provider_key = line.provider_key,
+                          .payment_ref = std::string(line.payment_reference),
+                          .authorization_id = std::string(line.reference)};
+  if (const std::optional<ChargeId> found = find_charge(store, fact, line.acquirer)) return found;
+  return find_charge(store, {.authorization_id = fact.payment_ref}, line.acquirer);
+}
+
+// The worker never waits for a charge, so it can't deadlock with the application. False if that one was busy.
+bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
+  if (line.kind == LineKind::fee || line.kind == LineKind::other) return true;
+  const std::optional<ChargeId> id =
+      line.kind == LineKind::unknown ? std::nullopt : charge_named_by(store, line);
+  std::optional<charges::StoredCharge> charge = !id        ? std::nullopt
+                                                : may_wait ? store.lock(*id)
+                                                           : store.try_lock(*id);
+  if (id && !charge) return may_wait;
+
+  const Match match =
+      charge ? match_line(Ledger(*charge), charge->currency, line, line.before) : unmatched(line.kind);
+  if (match.entry) {
+    const std::string details = concat(R"({"file_id": )", line.file_id, R"(, "line": )", line.place, "}");
+    store.submit(charge.value(), {*match.entry}, {.details = pg::parse_json(details)});
+  }
+  if (match.discrepancy) {
+    const ChargeId known = id.value_or(ChargeId{});
+    store.session().run(
+        save_discrepancy, line.file_id, line.place, match.discrepancy, line.acquirer,
+        pg::null_if_empty(known.scope), pg::null_if_empty(known.charge_id), match.operation, match.expected,
+        pg::null_if_empty(line.reference.empty() ? line.payment_reference : line.reference), pg::now());
+  } else if (line.before) {
+    store.session().run(close_discrepancy, line.file_id, line.place);
+  }
+  return true;
+}
+
+// One batch of the oldest file that has lines left. True if there may be more.
+bool reconcile_new_lines(pg::NullableText acquirer, bool may_wait) {
+  ChargeStore store;
+  const pg::Rows file = store.session().run(may_wait ? lock_next_file : try_lock_next_file, acquirer);
+  if (file.empty()) return false;
+  std::int64_t file_id = 0;
+  std::string_view owner;
+  std::int32_t cursor = 0;
+  file.read_into(0, file_id, owner, cursor);
+  const pg::Rows lines = store.session().run(read_new_lines, file_id, cursor, owner, batch_size);
+  std::size_t done = 0;
+  for (; done < lines.size(); ++done) {
+    const StoredLine line = line_in(lines, done);
+    if (!reconcile_line(store, line, may_wait)) break;
+    cursor = line.place;
+  }
+  store.session().run(save_cursor, file_id, cursor, done == lines.size() && done < batch_size);
+  return done == lines.size();
+}
+
+void recheck_all(pg::NullableText acquirer) {
+  std::pair<std::int64_t, std::int32_t> last;
+  for (std::size_t count = batch_size; count == batch_size;) {
+    ChargeStore store;
+    const pg::Rows lines =
+        store.session().run(lock_open_lines, batch_size, last.first, last.second, acquirer);
+    count = lines.size();
+    for (std::size_t row = 0; row < count; ++row) {
+      const StoredLine line = line_in(lines, row);
+      reconcile_line(store, line, true);
+      last = {line.file_id, line.place};
+    }
+  }
+}
+
+// Any other plan reads all that is left for each batch.
+pg::PinnedSettings in_index_order() { return pg::PinnedSettings({{"enable_sort", "off"}}); }
+
+Datum reconcile(pg::Call& call) {
+  static pg::Statement find_acquirer{"SELECT FROM idempotency.acquirers WHERE name = $1"};
+  static pg::Statement count_kinds{R"(
+    SELECT kind, count(*) FROM idempotency.discrepancies WHERE coalesce(acquirer = $1, true) GROUP BY kind ORDER BY kind)"};
+  worker::begin_write("idem_reconcile()");
+  const pg::NullableText acquirer = call.optional_name(0, "acquirer");
+  if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) {
+    throw Error(sqlstate::no_such_thing, concat("there is no acquirer \"", *acquirer, "\""));
+  }
+  {
+    const pg::PinnedSettings pinned = in_index_order();
+    for (std::int64_t batches = 1; reconcile_new_lines(acquirer, true); ++batches) {
+      if (batches * batch_size % lines_between_reports == 0)
+        pg::notice(concat("reconciled about ", batches * batch_size, " lines"));
+    }
+    recheck_all(acquirer);
+  }
+  pg::Session session;
+  return call.rows(session.run(count_kinds, acquirer));
+}
+
+Datum reconcile_batch(pg::Call& call) {
+  pg::require_writable("idem_maintain()");
+  const pg::PinnedSettings pinned = in_index_order();
+  if (reconcile_new_lines({}, false)) return call.value(true);
+  ChargeStore store;
+  // Not those that fall due again during this run, or it would never end.
+  const pg::Rows lines = store.session().run(lock_due_lines, batch_size, pg::statement_start());
+  bool all_done = true;
+  for (std::size_t row = 0; row < lines.size(); ++row)
+    all_done = reconcile_line(store, line_in(lines, row), false) && all_done;
+  return call.value(all_done && lines.size() == batch_size);
+}
+
+Datum unreported(pg::Call& call) {
+  ChargeStore store;
+  const charges::StoredCharge charge =
+      store.read(charges::charge_id_of(call)).value_or(charges::StoredCharge{});
+  call.begin_rows();
+  for (const Unreported& item : unreported_in(Ledger(charge))) {
+    call.add_row(item.kind, item.operation, pg::null_if_empty(item.acquirer_ref), item.amount, item.since);
+  }
+  return pg::Call::nothing();
+}
+
+}  // namespace
+}  // namespace idem::settlement
+
+IDEM_FUNCTION(idem_reconcile, idem::settlement::reconcile)
+IDEM_FUNCTION(idem_reconcile_batch, idem::settlement::reconcile_batch)
+IDEM_FUNCTION(idem_unreported_in, idem::settlement::unreported)
