@@ -1,5 +1,6 @@
 # make && sudo make install   the extension, through PGXS; honours PG_CONFIG and DESTDIR
 # make demo | test | bench    install missing packages, build, and run on a throwaway server
+# make simulate               the same, for payments under faults, with an audit
 # make lint | sanitize        what CI runs after the tests
 
 PG_CONFIG ?= pg_config
@@ -10,7 +11,7 @@ JOBS := $(shell nproc)
 SHARED_FLAGS := $(shell cat src/compile_flags.txt)
 
 # These must work before PostgreSQL is installed, so they leave PGXS to a second make.
-TASKS := demo test bench lint sanitize
+TASKS := demo test bench simulate lint sanitize
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include test/tasks.mk

@@ -20,12 +20,12 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
-# SUITES picks some of: unit regress isolation system general demo.
+# SUITES picks some of: unit regress isolation system general simulator demo.
 test:
 	@$(PACKAGES) build server test
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
-	@$(call build,cmake,unit_tests system_tests)
+	@$(call build,cmake,unit_tests system_tests simulator)
 	@$(SANDBOX) test/run.sh $(SUITES)
 
 # PARTS picks some of the parts that docs/performance.md lists.
@@ -36,6 +36,21 @@ bench:
 	@$(call build,cmake,bench)
 	@$(NODE_PACKAGES)
 	@$(SANDBOX) $(BUILD)/cmake/bench $(PARTS)
+
+# docs/simulator.md explains SEED, SCENARIO, PAYMENTS and DRILL. A drill needs no server of ours, and keeps
+# libpq's environment. DRILL counts only on make's command line, so that a stray variable aims at nobody's server.
+SIMULATOR = $(BUILD)/cmake/simulator $(if $(SEED),--seed '$(SEED)') $(if $(SCENARIO),--scenario '$(SCENARIO)') \
+            $(if $(PAYMENTS),--payments '$(PAYMENTS)')
+simulate:
+	@$(PACKAGES) build server test
+	@$(call configure,cmake)
+	@$(call build,cmake,simulator)
+ifeq ($(origin DRILL),command line)
+	@$(SIMULATOR) --drill "$$DRILL"
+else
+	@$(SUBMAKE) -s all
+	@$(SANDBOX) $(SIMULATOR)
+endif
 
 lint:
 	@$(PACKAGES) build test lint node

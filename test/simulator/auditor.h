@@ -1,0 +1,21 @@
+// Compares three accounts: what the customers asked for and were told, the acquirers' books, and the
+// database. It uses none of the extension's rules. A review excuses an open operation, and never money moved
+// twice.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "simulator/book.h"
+#include "simulator/order.h"
+#include "simulator/records.h"
+
+namespace simulator {
+
+// The orders that have each kind of fault.
+using Findings = std::map<std::string, std::set<std::string>>;
+
+Findings audit(const std::deque<Order>& orders, const Book& books, const Records& records);
+
+}  // namespace simulator

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# The simulator's short seeded runs, inside support/sandbox.sh.
+# Usage: check.sh [chaos | naive | breaker | overload | drill]
+set -euo pipefail
+log=$IDEM_SANDBOX/simulator.log
+
+# Usage: expect STATUS OPTION...
+expect() {
+  local status=0
+  .build/cmake/simulator --seed 1 "${@:2}" >"$log" 2>&1 || status=$?
+  ((status == $1))
+}
+
+# Each must be in the report, with a count above zero.
+counted() {
+  for name in "$@"; do grep -Eq "^ *[1-9][0-9]*  $name" "$log" || return; done
+}
+
+# All that belongs to somebody else, and the server's identity.
+neighbours() {
+  psql -XAt -d staging -c "SELECT pg_postmaster_start_time()" \
+    -c "SELECT * FROM idempotency.call_queue WHERE scope = 'shop'" \
+    -c "SELECT * FROM idempotency.attempts WHERE scope = 'shop' OR acquirer = 'theirs'" \
+    -c "SELECT * FROM idempotency.acquirers WHERE enabled"
+}
+
+drill() {
+  createdb staging && psql -Xq -o /dev/null -v ON_ERROR_STOP=1 -d staging <<'SQL' || return
+CREATE EXTENSION idempotency;
+INSERT INTO idempotency.acquirers (name, priority) VALUES ('theirs', 0);
+SELECT idem_charge_create('shop', 'order-1', 100, 'USD');
+SELECT idem_charge_transition('shop', 'order-1', 'authorize', 'pay');
+UPDATE idempotency.call_queue SET due_at = now();
+SQL
+  local before
+  before=$(neighbours)
+  expect 0 --payments 200 --drill "host=$PGHOST dbname=staging" && diff <(echo "$before") <(neighbours) && dropdb staging
+}
+
+check() {
+  case $1 in
+    chaos)
+      expect 0 --payments 1500 && counted refund void 'server killed' 'timed out, processed later' 'request lost' \
+        'answer lost' 'before the commit' 'before the call' 'after the call'
+      ;;
+    naive) expect 1 --scenario naive --payments 400 && counted 'double charge' 'double refund' ;;
+    breaker | overload) expect 0 --scenario "$1" --payments 100 ;;
+    drill) drill ;;
+    *) echo "unknown check: $1" >"$log" && false ;;
+  esac
+}
+
+(($# > 0)) || set -- chaos naive breaker overload drill
+status=0
+for name in "$@"; do
+  check "$name" && echo "  $name: ok" && continue
+  echo "  $name: FAILED"
+  cat "$log"
+  status=1
+done
+exit $status

@@ -1,0 +1,12 @@
+// The application. It keeps nothing between deliveries: each starts the order again from the top.
+#pragma once
+
+#include "simulator/process.h"
+
+namespace simulator {
+
+// Each runs until the world stops.
+void run_worker(World& world, int number);
+void run_poller(World& world, int number);
+
+}  // namespace simulator
