@@ -13,7 +13,8 @@ expect() {
 
 # Each must be in the report, with a count above zero.
 counted() {
-  for name in "$@"; do grep -Eq "^ *[1-9][0-9]*  $name" "$log" || return; done
+  local line
+  for line in "$@"; do grep -Eq "^ *[1-9][0-9]*  $line" "$log" || return; done
 }
 
 # All that belongs to somebody else, and the server's identity.
