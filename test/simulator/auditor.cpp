@@ -89,7 +89,8 @@ bool left_open(const Case& c) {
 
 bool lost(const Case& c) {
   const auto& operations = c.charge.operations;
-  return all_of(operations, &RecordedOperation::succeeded) && operations.size() < 1 + c.order.commands.size();
+  const bool went_well = !c.order.left_to_review && all_of(operations, &RecordedOperation::succeeded);
+  return operations.size() < 1 + (went_well ? c.order.commands.size() : c.order.accepted_refs.size());
 }
 
 // Under review the database may be behind the books, but never ahead, and a refund in doubt stays reserved.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct Order {
 
   int deliveries = 0;
   bool finished = false;
+  std::set<std::string> accepted_refs;
+  // The shop gives no more commands, even if a late answer then closes the review.
+  bool left_to_review = false;
   Time arrived_at;
   Time answered_at;
   std::optional<bool> told_approved;

@@ -84,10 +84,14 @@ Progress pay(Process& process, Order& order) {
   return tell_customer(order, approved);
 }
 
-Progress carry_out(Process& process, const Order& order, const Command& command) {
+Progress carry_out(Process& process, Order& order, const Command& command) {
   const support::Result given = give(process, order, command);
-  // An order asks for nothing that isn't allowed, and the auditor finds what is left undone.
-  if (given.text("outcome") == "rejected") return Progress::ended;
+  // An order asks for nothing that isn't allowed.
+  if (given.text("outcome") == "rejected") {
+    process.world.errors.add(command.event + " rejected: " + given.text("reason"));
+    return Progress::ended;
+  }
+  order.accepted_refs.insert(command.ref);
   process.may_die("after a command");
   if (given.text("outcome") == "applied" || order.impatient)
     process.drive(process.begin(order.id, command.ref));
@@ -98,7 +102,8 @@ bool deliver(Process& process, Order& order) {
   Progress progress = pay(process, order);
   for (const Command& command : order.commands)
     if (progress == Progress::succeeded) progress = carry_out(process, order, command);
-  return progress != Progress::waiting || needs_review(process, order);
+  order.left_to_review = progress == Progress::waiting && needs_review(process, order);
+  return progress != Progress::waiting || order.left_to_review;
 }
 
 }  // namespace
