@@ -7,7 +7,7 @@ log=$IDEM_SANDBOX/simulator.log
 # Usage: expect STATUS OPTION...
 expect() {
   local status=0
-  timeout 600 .build/cmake/simulator --seed 1 "${@:2}" >"$log" 2>&1 || status=$?
+  timeout --foreground 600 .build/cmake/simulator --seed 1 "${@:2}" >"$log" 2>&1 || status=$?
   ((status == $1))
 }
 
