@@ -1,4 +1,6 @@
 // Adyen's notification items, verified one by one, as charge facts. docs/webhooks.md has the table.
+#include <charconv>
+
 #include "core/event_json.h"
 
 namespace idem {
@@ -36,18 +38,35 @@ constexpr std::array<Meaning, 20> meanings{{
     {"SCHEME_ARBITRATION_LOST", Event::dispute_lost},
 }};
 
-std::string signed_text_of(const JsonField& item) {
-  const JsonField amount = item["amount"];
-  std::string text;
-  for (const JsonField& field :
-       {item["pspReference"], item["originalReference"], item["merchantAccountCode"],
-        item["merchantReference"], amount["value"], amount["currency"], item["eventCode"], item["success"]}) {
-    text += field.is_number() || field.is_bool() ? simdjson::minify(field.value_unsafe())
-                                                 : std::string(text_of(field));
-    text += ':';
+// Facts are read from these texts, never from the JSON again, which can spell one signed text in many ways.
+struct SignedFields {
+  std::string reference, original_reference, account, merchant_reference, value, currency, code, success;
+
+  [[nodiscard]] std::string joined() const {
+    return concat(reference, ":", original_reference, ":", account, ":", merchant_reference, ":", value, ":",
+                  currency, ":", code, ":", success);
   }
-  text.pop_back();
-  return text;
+  // Only merchantReference may hold a colon. Otherwise the signed text could be cut into other fields.
+  [[nodiscard]] bool is_ambiguous() const {
+    return std::ranges::count(joined(), ':') != 7 + std::ranges::count(merchant_reference, ':');
+  }
+};
+
+SignedFields signed_fields_of(const JsonField& item) {
+  const auto text = [](const JsonField& field) {
+    return field.is_number() || field.is_bool() ? simdjson::minify(field.value_unsafe())
+                                                : std::string(text_of(field));
+  };
+  return {text(item["pspReference"]),        text(item["originalReference"]),
+          text(item["merchantAccountCode"]), text(item["merchantReference"]),
+          text(item["amount"]["value"]),     text(item["amount"]["currency"]),
+          text(item["eventCode"]),           text(item["success"])};
+}
+
+std::int64_t whole_number_or_negative(std::string_view text) {
+  std::int64_t number = -1;
+  const char* const end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end ? number : -1;
 }
 
 // A reversal is a cancellation or a refund, and only an unsigned field says which.
@@ -59,15 +78,16 @@ std::string_view effective_code(const JsonField& item, WebhookEvent& event) {
   return action == "cancel" ? "CANCELLATION" : "REFUND";
 }
 
-void read_item(const JsonField& item, bool success, WebhookEvent& event) {
+void read_item(const JsonField& item, const SignedFields& fields, WebhookEvent& event) {
+  const bool success = fields.success == "true";
   const auto* meaning = std::ranges::find(meanings, effective_code(item, event), &Meaning::code);
   if (meaning == meanings.end() || (!success && !meaning->if_false)) return;
   ReportedFact fact{.event = success ? meaning->if_true : *meaning->if_false,
-                    .acquirer_ref = name_in(item["pspReference"]),
-                    .amount = amount_in(item["amount"]["value"], event),
-                    .currency = name_in(item["amount"]["currency"]),
-                    .provider_key = parse_uuid(text_of(item["merchantReference"])),
-                    .payment_ref = name_in(item["originalReference"]),
+                    .acquirer_ref = as_name(fields.reference),
+                    .amount = as_amount(whole_number_or_negative(fields.value), event),
+                    .currency = as_name(fields.currency),
+                    .provider_key = parse_uuid(fields.merchant_reference),
+                    .payment_ref = as_name(fields.original_reference),
                     .response_code = success ? "" : name_in(item["reason"])};
   if (fact.event == Event::hold_expired && !fact.payment_ref.empty()) fact.acquirer_ref = fact.payment_ref;
   // An approval of nothing only checks a card. Taking the charge's amount for it would invent a payment.
@@ -78,26 +98,18 @@ void read_item(const JsonField& item, bool success, WebhookEvent& event) {
 WebhookEvent open_item(const Verifier& verifier, const JsonField& item) {
   const std::string_view signature = text_of(item["additionalData"]["hmacSignature"]);
   if (signature.empty()) return {"the item has no additionalData.hmacSignature"};
-  const std::string text = signed_text_of(item);
+  const SignedFields fields = signed_fields_of(item);
+  const std::string text = fields.joined();
   if (!verifier.matches(std::array<std::string_view, 1>{text}, std::array{signature}))
     return {wrong_signature};
+  if (fields.is_ambiguous()) return {"a signed field has a colon in it"};
 
-  const std::string_view success = std::string_view(text).substr(text.rfind(':') + 1);
-  WebhookEvent event{.identity = sha256({text}), .type = name_in(item["eventCode"])};
+  WebhookEvent event{.identity = sha256({text}), .type = as_name(fields.code)};
   event.id =
-      concat(name_in(item["pspReference"]), ":", event.type, ":", success == "true" ? "true" : "false");
-  // Only merchantReference may hold a colon. Otherwise the signed text could be cut into other fields.
-  const auto has_colon = [](const JsonField& field) {
-    return text_of(field).find(':') != std::string_view::npos;
-  };
-  if (std::ranges::any_of(
-          std::array{item["pspReference"], item["originalReference"], item["merchantAccountCode"],
-                     item["amount"]["value"], item["amount"]["currency"], item["eventCode"], item["success"]},
-          has_colon)) {
-    return {"a signed field has a colon in it"};
-  }
-  if (success != "true" && success != "false") event.problem = "its success is neither true nor false";
-  read_item(item, success == "true", event);
+      concat(as_name(fields.reference), ":", event.type, ":", fields.success == "true" ? "true" : "false");
+  if (fields.success != "true" && fields.success != "false")
+    event.problem = "its success is neither true nor false";
+  read_item(item, fields, event);
   return event;
 }
 

@@ -16,20 +16,26 @@ inline std::string_view text_of(const JsonField& field) {
   return field.get(text) == simdjson::SUCCESS ? text : std::string_view{};
 }
 
-// Empty, too, if it could not be stored. An expanded object counts as its id.
+// Empty if it could not be stored.
+inline std::string as_name(std::string_view text) { return std::string(is_plain_name(text) ? text : ""); }
+
+// An expanded object counts as its id.
 inline std::string name_in(const JsonField& field) {
-  const std::string_view text = field.is_object() ? text_of(field["id"]) : text_of(field);
-  return std::string(is_plain_name(text) ? text : "");
+  return as_name(field.is_object() ? text_of(field["id"]) : text_of(field));
 }
 
 // Zero is no amount. Anything else that isn't one sets the event's problem.
-inline std::optional<Money> amount_in(const JsonField& field, WebhookEvent& event) {
-  std::int64_t amount = -1;
-  if (field.get(amount) != simdjson::SUCCESS || amount < 0 || amount > largest_amount) {
+inline std::optional<Money> as_amount(std::int64_t amount, WebhookEvent& event) {
+  if (amount < 0 || amount > largest_amount) {
     event.problem = "its amount is missing, or is not a whole number in range";
     return {};
   }
   return amount > 0 ? std::optional(amount) : std::nullopt;
+}
+
+inline std::optional<Money> amount_in(const JsonField& field, WebhookEvent& event) {
+  std::int64_t amount = 0;
+  return as_amount(field.get(amount) == simdjson::SUCCESS ? amount : -1, event);
 }
 
 // A verdict on a dispute shows that there is one, whether or not we were told.
