@@ -35,17 +35,19 @@ Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& 
 }
 
 // With several captures under one name, only the total tells which of them the report confirms.
-Entries split_running_total(const Ledger& ledger, Entry entry, std::string& spare) {
+std::optional<Entries> split_running_total(const Ledger& ledger, Entry entry, std::string& spare) {
   const bool several = std::ranges::any_of(ledger.operations, [](const Operation& operation) {
     return operation.family == Family::capture && operation.command != nullptr &&
            (!operation.final || operation.has(Role::failure));
   });
-  if (!several || !entry.amount) return {entry};
+  if (!several || !entry.amount) return Entries{entry};
   const Money news = *entry.amount - ledger.captures.done;
-  if (news <= 0) return {};
+  if (news <= 0) return Entries{};
   if (news != ledger.captures.pending) {
+    // The total may or may not include the pending captures. Their answers will tell.
+    if (ledger.captures.pending > 0) return std::nullopt;
     spare = concat(entry.acquirer_ref.substr(0, 230), " to ", *entry.amount);
-    return {{.event = entry.event, .acquirer = entry.acquirer, .acquirer_ref = spare, .amount = news}};
+    return Entries{{.event = entry.event, .acquirer = entry.acquirer, .acquirer_ref = spare, .amount = news}};
   }
   Entries entries;
   for (const Operation& operation : ledger.operations) {
@@ -53,7 +55,8 @@ Entries split_running_total(const Ledger& ledger, Entry entry, std::string& spar
     entries.push_back({.event = entry.event,
                        .ref = operation.ref,
                        .acquirer = entry.acquirer,
-                       .acquirer_ref = entry.acquirer_ref});
+                       .acquirer_ref = entry.acquirer_ref,
+                       .amount = operation.amount});
   }
   return entries;
 }
