@@ -21,11 +21,14 @@ demo:
 	@$(SANDBOX) test/demo/demo.sh
 
 # SUITES picks some of: unit regress isolation system general simulator demo.
+# SUITES picks some of: unit regress isolation system general node demo. IDEM_SAMPLES names a folder of public samples.
 test:
-	@$(PACKAGES) build server test
+	@$(PACKAGES) build server test node
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
 	@$(call build,cmake,unit_tests system_tests simulator)
+	@$(call build,cmake,unit_tests system_tests)
+	@$(NODE_PACKAGES)
 	@$(SANDBOX) test/run.sh $(SUITES)
 
 # PARTS picks some of the parts that docs/performance.md lists.
