@@ -51,8 +51,7 @@ run_suite() {
   esac
 }
 
-(($# > 0)) || set -- unit regress isolation system general simulator demo
-(($# > 0)) || set -- unit regress isolation system general node demo
+(($# > 0)) || set -- unit regress isolation system general node simulator demo
 passed=0
 failed=0
 for request in "$@"; do

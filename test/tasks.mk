@@ -20,14 +20,13 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
-# SUITES picks some of: unit regress isolation system general simulator demo.
-# SUITES picks some of: unit regress isolation system general node demo. IDEM_SAMPLES names a folder of public samples.
+# SUITES picks some of: unit regress isolation system general node simulator demo.
+# IDEM_SAMPLES names a folder of public samples.
 test:
 	@$(PACKAGES) build server test node
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
 	@$(call build,cmake,unit_tests system_tests simulator)
-	@$(call build,cmake,unit_tests system_tests)
 	@$(NODE_PACKAGES)
 	@$(SANDBOX) test/run.sh $(SUITES)
 
