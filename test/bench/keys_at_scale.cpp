@@ -23,16 +23,9 @@ void fill(Connection& connection, long count, const std::string& named = "") {
   }
 }
 
-void set_worker(const support::Cluster& server, const std::string& interval) {
-  Connection connection = server.connect();
-  connection.run("LOAD 'idempotency'");
-  connection.run("ALTER SYSTEM SET idempotency.maintenance_interval = " + interval);
-  connection.run("SELECT pg_reload_conf()");
-}
-
 void sweep(const support::Cluster& server) {
   constexpr long count = 300000;
-  set_worker(server, "0");
+  const QuietWorker quiet(server);
   const Arena arena(server);
   Connection connection = arena.connect();
   const auto prepare = [&] {
@@ -67,7 +60,6 @@ void sweep(const support::Cluster& server) {
           {{"with no sweep", [&] { return p99_during([] { std::this_thread::sleep_for(500ms); }); }},
            {"during a sweep", [&] { return p99_during(sweep_all); }}},
           3);
-  set_worker(server, "DEFAULT");
 }
 
 double size_of(Connection& connection, const Functions& functions) {

@@ -87,6 +87,24 @@ Arena::Arena(const support::Cluster& server) : Database(server.options()) {
                  "'");
 }
 
+QuietWorker::QuietWorker(const support::Cluster& server) : connection_(server.connect()) {
+  set_interval("0");
+}
+
+QuietWorker::~QuietWorker() {
+  try {
+    set_interval("DEFAULT");
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+  }
+}
+
+void QuietWorker::set_interval(const std::string& value) {
+  connection_.run("LOAD 'idempotency'");
+  connection_.run("ALTER SYSTEM SET idempotency.maintenance_interval = " + value);
+  connection_.run("SELECT pg_reload_conf()");
+}
+
 Part::Part(const char* name, void (*run)(const support::Cluster&)) { parts()[name] = run; }
 
 int run_parts(const std::vector<std::string>& names) {

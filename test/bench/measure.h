@@ -72,6 +72,17 @@ class Arena : public support::Database {
   explicit Arena(const support::Cluster& server);
 };
 
+// Keeps the background worker from doing the work that is about to be timed.
+class QuietWorker {
+ public:
+  explicit QuietWorker(const support::Cluster& server);
+  ~QuietWorker();
+
+ private:
+  void set_interval(const std::string& value);
+  Connection connection_;
+};
+
 // A part of the benchmark, which `make bench PARTS=name` can run alone.
 struct Part {
   Part(const char* name, void (*run)(const support::Cluster&));
