@@ -40,14 +40,18 @@ CREATE TABLE idempotency.webhook_endpoints (
   tolerance interval NOT NULL DEFAULT '5 minutes'
     CONSTRAINT tolerance_must_be_positive_up_to_30_days CHECK (tolerance BETWEEN '1 us' AND '30 days'),
   rotate_every interval DEFAULT '1 year'
-    CONSTRAINT rotate_every_must_be_positive_up_to_100_years CHECK (rotate_every BETWEEN '1 us' AND '100 years')
+    CONSTRAINT rotate_every_must_be_positive_up_to_100_years CHECK (rotate_every BETWEEN '1 us' AND '100 years'),
+  endpoint_id uuid NOT NULL DEFAULT gen_random_uuid()
 );
 SELECT pg_extension_config_dump('idempotency.webhook_endpoints', '');
 COMMENT ON TABLE idempotency.webhook_endpoints IS 'One row for each place where a provider sends webhooks.';
 COMMENT ON INDEX idempotency.webhook_endpoints_pkey IS 'Finds an endpoint.';
 
+-- A foreign key would make a parallel restore fail. The id keeps a new endpoint with an old name from
+-- inheriting secrets before they are swept.
 CREATE TABLE idempotency.webhook_secrets (
-  endpoint text NOT NULL REFERENCES idempotency.webhook_endpoints ON UPDATE CASCADE ON DELETE CASCADE,
+  endpoint text NOT NULL,
+  endpoint_id uuid NOT NULL,
   secret bytea NOT NULL,
   created_at timestamptz NOT NULL,
   expires_at timestamptz,
@@ -116,7 +120,12 @@ DECLARE
   deleted int;
 BEGIN
   DELETE FROM idempotency.webhook_secrets WHERE (endpoint, secret) IN (
-    SELECT endpoint, secret FROM idempotency.webhook_secrets WHERE expires_at <= moment FOR UPDATE SKIP LOCKED);
+    SELECT endpoint, secret FROM idempotency.webhook_secrets s
+    WHERE expires_at <= moment
+       -- Not while a restore may have loaded the secrets before their endpoints.
+       OR (EXISTS (SELECT FROM idempotency.webhook_endpoints)
+           AND NOT EXISTS (SELECT FROM idempotency.webhook_endpoints e WHERE e.endpoint_id = s.endpoint_id))
+    FOR UPDATE SKIP LOCKED);
   DELETE FROM idempotency.webhook_events WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM idempotency.webhook_events WHERE forget_at <= moment ORDER BY forget_at LIMIT batch_size
     FOR UPDATE SKIP LOCKED));

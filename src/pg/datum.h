@@ -77,9 +77,10 @@ struct Sql<Duration> {
   static constexpr Oid type = INTERVALOID;
   static Duration from(Datum datum) {
     const Interval& value = *DatumGetIntervalP(datum);
-    const int128 days = int128{value.month} * DAYS_PER_MONTH + value.day;
-    const int128 microseconds = days * USECS_PER_DAY + value.time;
-    return Duration{static_cast<std::int64_t>(std::clamp<int128>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
+    const std::int64_t days = std::int64_t{value.month} * DAYS_PER_MONTH + value.day;
+    const __int128_t microseconds = __int128_t{days} * USECS_PER_DAY + value.time;
+    return Duration{
+        static_cast<std::int64_t>(std::clamp<__int128_t>(microseconds, PG_INT64_MIN, PG_INT64_MAX))};
   }
 };
 

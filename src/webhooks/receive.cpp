@@ -22,7 +22,8 @@ Endpoint read_endpoint(pg::Session& session, std::string_view name) {
   static pg::Statement read{R"(
     SELECT e.scheme, e.acquirer, e.tolerance, s.secret
     FROM idempotency.webhook_endpoints e
-    LEFT JOIN idempotency.webhook_secrets s ON s.endpoint = $1 AND coalesce(s.expires_at > $2, true)
+    LEFT JOIN idempotency.webhook_secrets s ON s.endpoint = $1 AND s.endpoint_id = e.endpoint_id
+      AND coalesce(s.expires_at > $2, true)
     WHERE e.name = $1)"};
   Endpoint endpoint{.name = name, .acquirer = {}, .verifier = {{}, {}, pg::now(), {}}};
   Verifier& verifier = endpoint.verifier;

@@ -23,8 +23,9 @@ Datum rotate(pg::Call& call) {
   static pg::Statement retire_others{R"(
     UPDATE idempotency.webhook_secrets SET expires_at = least(expires_at, $3) WHERE endpoint = $1 AND secret <> $2)"};
   static pg::Statement add_secret{R"(
-    INSERT INTO idempotency.webhook_secrets (endpoint, secret, created_at) VALUES ($1, $2, $3)
-    ON CONFLICT (endpoint, secret) DO UPDATE SET expires_at = NULL)"};
+    INSERT INTO idempotency.webhook_secrets (endpoint, endpoint_id, secret, created_at)
+    SELECT name, endpoint_id, $2, $3 FROM idempotency.webhook_endpoints WHERE name = $1
+    ON CONFLICT (endpoint, secret) DO UPDATE SET expires_at = NULL, endpoint_id = excluded.endpoint_id)"};
   worker::begin_write("idem_webhook_rotate()");
   const std::string_view endpoint = call.name(0, "endpoint");
   const auto overlap = call.required<Duration>(2, "overlap");
