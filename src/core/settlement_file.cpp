@@ -31,7 +31,7 @@ class Parser {
   void read() {
     while (rows_.next()) {
       reader_.check_cancel();
-      if (rows_.line() > layout_.header_line && !is_furniture()) reader_.take(line());
+      if (is_body(rows_) && !is_furniture()) reader_.take(line());
     }
     if (rows_.is_broken()) {
       throw Error(sqlstate::bad_file, concat("line ", rows_.line(),
@@ -55,6 +55,20 @@ class Parser {
   static std::size_t first_filled(const CsvRows& row, const Places& places) {
     const auto found = std::ranges::find_if(places, [&](std::size_t column) { return !row[column].empty(); });
     return found != places.end() ? *found : places.empty() ? no_column : places.front();
+  }
+
+  [[nodiscard]] LineKind kind_of(std::string_view type) const {
+    const auto kind =
+        std::ranges::find_if(format_.kinds, [&](const auto& known) { return same_label(known.first, type); });
+    return kind != format_.kinds.end() ? kind->second : LineKind::unknown;
+  }
+
+  // Not the header or a title. Sorting a file can leave lines above its header.
+  [[nodiscard]] bool is_body(const CsvRows& row) const {
+    if (row.line() >= layout_.header_line) return row.line() > layout_.header_line;
+    const std::string_view type = row[first_filled(row, layout_.type)];
+    if (type.empty() || row[first_filled(row, layout_.date)].empty()) return false;
+    return kind_of(type) != LineKind::unknown || find_currency(row[layout_.amounts.back().currency]);
   }
 
   // A header that repeats where files were joined, or a row of totals.
@@ -84,7 +98,7 @@ class Parser {
     if (std::exchange(surveyed_, true)) return;
     for (CsvRows rows(file_, layout_.delimiter); !(mark_ && order_) && rows.next();) {
       reader_.check_cancel();
-      if (rows.line() <= layout_.header_line) continue;
+      if (!is_body(rows)) continue;
       const auto date = numeric_date(rows[first_filled(rows, layout_.date)]);
       if (date && !order_) order_ = date->evident_order();
       for (const auto* places : {&layout_.amounts, &layout_.net_amounts}) {
@@ -186,9 +200,7 @@ class Parser {
     line.number = rows_.line();
     line.type = name(layout_.type);
     if (line.type.empty()) throw bad(layout_.type.front(), "is empty");
-    const auto kind = std::ranges::find_if(
-        format_.kinds, [&](const auto& known) { return same_label(known.first, line.type); });
-    if (kind != format_.kinds.end()) line.kind = kind->second;
+    line.kind = kind_of(line.type);
 
     if (!read_money(layout_.amounts, line) && is_matched(line.kind))
       throw bad(layout_.amounts.front().amount, "is empty");
