@@ -47,6 +47,8 @@ bool CsvRows::read_row() {
     const auto* end =
         std::ranges::find_if(rest_, [](char letter) { return letter == '\n' || letter == '\r'; });
     const auto size = static_cast<std::size_t>(end - rest_.begin());
+    // Past a row's first line, a quote out of place means that a stray one has swallowed other rows.
+    csv_set_opts(&parser_, taken == 0 ? CSV_REPALL_NL : CSV_REPALL_NL | CSV_STRICT);
     taken += size + 1;
     broken_ = rest_.empty() || taken > longest_row ||
               csv_parse(&parser_, rest_.data(), size, on_cell, on_row, this) != size ||
