@@ -112,7 +112,7 @@ class Parser {
     }
   }
 
-  char decimal_mark(std::size_t column, const SpelledAmount& amount, int exponent, LineKind kind) {
+  char decimal_mark(std::size_t column, const SpelledAmount& amount, int exponent) {
     const std::optional<char> evident = amount.evident_mark();
     if (!mark_) mark_ = evident;
     if (evident && evident != mark_)
@@ -121,7 +121,7 @@ class Parser {
     if (mark_ || !amount.has_mark()) return mark_.value_or('.');
     // 18.600 is how dinars are written, and 1,234 how dollars are. The other way round, nobody can tell.
     const bool has_point = amount.number.find('.') != std::string::npos;
-    if (has_point == (exponent >= 3) || (has_point && !is_matched(kind))) return '.';
+    if (has_point == (exponent >= 3)) return '.';
     throw bad(column, "is ambiguous: its mark could separate thousands or decimals",
               "Declare decimal_mark in the format.");
   }
@@ -130,7 +130,7 @@ class Parser {
     if (rows_[column].empty()) return 0;
     const std::optional<SpelledAmount> spelled = spelled_amount(rows_[column], currency.code);
     const auto exact =
-        spelled ? amount_in_minor_units(*spelled, decimal_mark(column, *spelled, currency.exponent, kind),
+        spelled ? amount_in_minor_units(*spelled, decimal_mark(column, *spelled, currency.exponent),
                                         currency.exponent)
                 : std::nullopt;
     if (!exact) throw bad(column, "is not an amount, or is too large");
