@@ -121,7 +121,9 @@ class Parser {
     if (mark_ || !amount.has_mark()) return mark_.value_or('.');
     // 18.600 is how dinars are written, and 1,234 how dollars are. The other way round, nobody can tell.
     const bool has_point = amount.number.find('.') != std::string::npos;
-    if (has_point == (exponent >= 3)) return '.';
+    // A file with another delimiter may have decimal commas and three places throughout, as in 49,990.
+    const bool may_be_padded = !has_point && layout_.delimiter != ',' && amount.number.ends_with('0');
+    if (has_point == (exponent >= 3) && !may_be_padded) return '.';
     throw bad(column, "is ambiguous: its mark could separate thousands or decimals",
               "Declare decimal_mark in the format.");
   }
