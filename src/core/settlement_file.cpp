@@ -207,7 +207,7 @@ class Parser {
     if (!read_money(layout_.amounts, line) && is_matched(line.kind))
       throw bad(layout_.amounts.front().amount, "is empty");
     // A payment row for nothing only carries its fees.
-    if (line.amount == 0 && is_matched(line.kind)) line.kind = LineKind::fee;
+    if (line.amount == 0 && is_matched(line.kind) && !layout_.net_amounts.empty()) line.kind = LineKind::fee;
     read_money(layout_.net_amounts, line);
     if (line.kind == LineKind::refund || line.kind == LineKind::chargeback)
       line.amount = std::abs(line.amount);
