@@ -11,6 +11,8 @@ constexpr std::size_t longest_cell = 255;
 
 bool is_matched(LineKind kind) { return kind <= LineKind::chargeback; }
 
+bool is_nothing(std::string_view amount) { return amount.find_first_not_of("0.,") == std::string_view::npos; }
+
 // A spreadsheet has rounded a long number, and the reference is gone.
 bool is_mangled(std::string_view reference) {
   const std::size_t mark = reference.find("E+");
@@ -158,7 +160,8 @@ class Parser {
     for (const AmountPlace& place : places) {
       if (line.amount != 0 || (rows_[place.amount].empty() && rows_[place.debit].empty())) continue;
       found = true;
-      if (rows_[place.amount] == "0" && rows_[place.debit].empty() && rows_[place.currency].empty()) continue;
+      if (rows_[place.currency].empty() && is_nothing(rows_[place.amount]) && is_nothing(rows_[place.debit]))
+        continue;
       const Currency unit = currency(place.currency);
       line.currency = unit.code;
       line.amount = amount(place.amount, unit, line.kind) - amount(place.debit, unit, line.kind);
