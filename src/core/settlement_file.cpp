@@ -13,10 +13,12 @@ bool is_matched(LineKind kind) { return kind <= LineKind::chargeback; }
 
 bool is_nothing(std::string_view amount) { return amount.find_first_not_of("0.,") == std::string_view::npos; }
 
-// A spreadsheet has rounded a long number, and the reference is gone.
+// A spreadsheet took a long reference for a number, which keeps only fifteen digits.
 bool is_mangled(std::string_view reference) {
-  const std::size_t mark = reference.find("E+");
-  return mark != std::string_view::npos && mark > 0 && reference.find_first_not_of("0123456789.,") == mark;
+  const std::size_t end = reference.find_first_not_of("0123456789.,");
+  if (end != std::string_view::npos) return end > 0 && same_ignoring_case(reference.substr(end, 2), "e+");
+  return reference.size() > 16 && (reference.ends_with(".0") || std::ranges::count(reference, ',') > 4 ||
+                                   std::ranges::count(reference, '.') > 4);
 }
 
 class Parser {
