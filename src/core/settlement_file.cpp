@@ -173,6 +173,8 @@ class Parser {
 
   std::string with_year_first(std::size_t column) {
     const std::optional<NumericDate> date = numeric_date(rows_[column]);
+    if (has_unplaced_year(rows_[column]) && !(date && format_.date_order))
+      throw bad(column, "is ambiguous: the year could be first or last", "Write the year with four digits.");
     if (!date) return std::string(rows_[column]);
     if (!order_) order_ = date->evident_order();
     if (!order_ && date->first != date->second) survey();

@@ -124,6 +124,12 @@ std::optional<NumericDate> numeric_date(std::string_view text) {
   return NumericDate{*first, *second, *year < 100 ? 2000 + *year : *year, separator.front(), text};
 }
 
+bool has_unplaced_year(std::string_view date) {
+  date = date.substr(0, date.find_first_not_of("0123456789-"));
+  return std::ranges::count_if(date, is_digit) == 6 &&
+         (date.size() == 6 || (date.size() == 8 && date[2] == '-' && date[5] == '-'));
+}
+
 std::optional<DateOrder> NumericDate::evident_order() const {
   if (second > 12) return DateOrder::mdy;
   // No common convention writes the month first with points.

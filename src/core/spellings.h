@@ -44,4 +44,7 @@ struct NumericDate {
 
 std::optional<NumericDate> numeric_date(std::string_view text);
 
+// 27-01-04 and 270104 are written both ways round.
+bool has_unplaced_year(std::string_view date);
+
 }  // namespace idem
