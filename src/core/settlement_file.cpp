@@ -190,6 +190,7 @@ class Parser {
     std::string text = with_year_first(column);
     const std::size_t zone = first_filled(rows_, layout_.time_zone);
     if (!rows_[zone].empty()) text.append(" ").append(rows_[zone]);
+    text = with_plain_offset(std::move(text));
     if (text == last_date_text_ && !text.empty()) return last_date_;
     const std::optional<Time> time =
         is_plain_name(text) && !rows_[column].empty() ? reader_.parse_date(text) : std::nullopt;

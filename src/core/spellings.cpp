@@ -124,6 +124,14 @@ std::optional<NumericDate> numeric_date(std::string_view text) {
   return NumericDate{*first, *second, *year < 100 ? 2000 + *year : *year, separator.front(), text};
 }
 
+std::string with_plain_offset(std::string time) {
+  const std::size_t sign = time.find_last_of("+-");
+  if (sign == std::string::npos || sign < 3) return time;
+  std::string_view zone = std::string_view(time).substr(sign - 3);
+  if (take_any(zone, words("GMT", "UTC"))) time.erase(sign - 3, 3);
+  return time;
+}
+
 bool has_unplaced_year(std::string_view date) {
   date = date.substr(0, date.find_first_not_of("0123456789-"));
   return std::ranges::count_if(date, is_digit) == 6 &&

@@ -44,6 +44,9 @@ struct NumericDate {
 
 std::optional<NumericDate> numeric_date(std::string_view text);
 
+// Turns GMT+1 into +1. PostgreSQL would follow POSIX, where it lies west of Greenwich.
+std::string with_plain_offset(std::string time);
+
 // 27-01-04 and 270104 are written both ways round.
 bool has_unplaced_year(std::string_view date);
 
