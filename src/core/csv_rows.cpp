@@ -1,5 +1,6 @@
 #include "core/csv_rows.h"
 
+#include "core/names.h"
 #include "core/text.h"
 
 namespace idem {
@@ -7,6 +8,21 @@ namespace {
 
 // Bounds the memory of a row, and what an unclosed quote can swallow.
 constexpr std::size_t longest_row = std::size_t{1024} * 1024;
+
+// Pasting leaves no-break and zero-width spaces, and joining files leaves byte order marks.
+std::string_view without_padding(std::string_view cell) {
+  const auto is_ascii = [](char letter) { return static_cast<unsigned char>(letter) < 0x80; };
+  for (std::size_t before = 0; cell.size() != before;) {
+    cell = trimmed(cell);
+    before = cell.size();
+    if (cell.empty() || (is_ascii(cell.front()) && is_ascii(cell.back()))) break;
+    for (const std::string_view space : words("\u00a0", "\u200b", "\ufeff")) {
+      if (cell.starts_with(space)) cell.remove_prefix(space.size());
+      if (cell.ends_with(space)) cell.remove_suffix(space.size());
+    }
+  }
+  return cell;
+}
 
 }  // namespace
 
@@ -25,7 +41,7 @@ CsvRows::~CsvRows() { csv_free(&parser_); }
 void CsvRows::on_cell(void* text, std::size_t size, void* self) noexcept {
   auto& rows = *static_cast<CsvRows*>(self);
   try {
-    rows.cells_.append(trimmed({static_cast<const char*>(text), size}));
+    rows.cells_.append(without_padding({static_cast<const char*>(text), size}));
     rows.ends_.push_back(rows.cells_.size());
   } catch (const std::bad_alloc&) {
     rows.broken_ = true;
