@@ -47,6 +47,18 @@ std::optional<int> take_number(std::string_view& text, std::size_t most_digits) 
   return static_cast<int>(number);
 }
 
+// 1.24999E+03 is exact in dollars, but 1.25E+03 may have been rounded to fit its cell.
+bool expand_exponent(std::string& number, std::string_view& text, std::string_view currency) {
+  const std::optional<int> power = take_number(text, 2);
+  const std::optional<Currency> unit = find_currency(currency);
+  if (!power || !unit || number.find_first_of(".,") != 1 || number.find_last_of(".,") != 1 ||
+      std::ssize(number) - 2 < *power + unit->exponent)
+    return false;
+  std::rotate(number.begin() + 1, number.begin() + 2, number.begin() + 2 + *power);
+  number += "0000";  // so that the mark can't be taken for thousands
+  return true;
+}
+
 }  // namespace
 
 std::optional<SpelledAmount> spelled_amount(std::string_view text, std::string_view currency) {
@@ -75,6 +87,7 @@ std::optional<SpelledAmount> spelled_amount(std::string_view text, std::string_v
     if (std::ranges::find_if_not(group, is_digit) - group.begin() != 3) break;
     text = group;
   }
+  if (take(text, "e+") && !expand_exponent(amount.number, text, currency)) return {};
   take_ornaments();
   amount.negative = signs == 1;
   if (!text.empty() || signs > 1 || std::ranges::none_of(amount.number, is_digit)) return {};
