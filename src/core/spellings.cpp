@@ -49,12 +49,14 @@ std::optional<int> take_number(std::string_view& text, std::size_t most_digits) 
 
 // 1.24999E+03 is exact in dollars, but 1.25E+03 may have been rounded to fit its cell.
 bool expand_exponent(std::string& number, std::string_view& text, std::string_view currency) {
-  const std::optional<int> power = take_number(text, 2);
+  const bool is_small = take(text, "-");
+  const std::optional<int> power = is_small || take(text, "+") ? take_number(text, 2) : std::nullopt;
   const std::optional<Currency> unit = find_currency(currency);
   if (!power || !unit || number.find_first_of(".,") != 1 || number.find_last_of(".,") != 1 ||
-      std::ssize(number) - 2 < *power + unit->exponent)
+      std::ssize(number) - 2 < (is_small ? -*power : *power) + unit->exponent)
     return false;
-  std::rotate(number.begin() + 1, number.begin() + 2, number.begin() + 2 + *power);
+  const char mark = number[1];
+  number.erase(1, 1).insert(0, is_small ? *power : 0, '0').insert(is_small ? 1 : 1 + *power, 1, mark);
   number += "0000";  // so that the mark can't be taken for thousands
   return true;
 }
@@ -87,7 +89,9 @@ std::optional<SpelledAmount> spelled_amount(std::string_view text, std::string_v
     if (std::ranges::find_if_not(group, is_digit) - group.begin() != 3) break;
     text = group;
   }
-  if (take(text, "e+") && !expand_exponent(amount.number, text, currency)) return {};
+  // Not the E of a currency code.
+  const bool has_exponent = text.size() > 1 && (text[1] == '+' || text[1] == '-') && take(text, "e");
+  if (has_exponent && !expand_exponent(amount.number, text, currency)) return {};
   take_ornaments();
   amount.negative = signs == 1;
   if (!text.empty() || signs > 1 || std::ranges::none_of(amount.number, is_digit)) return {};
