@@ -1,4 +1,6 @@
 // A real pg_cron in the worker's place. It has its own server, because version 1.4 hangs DROP DATABASE.
+#include <fstream>
+
 #include "keys_fixture.h"
 
 using namespace support;
@@ -19,6 +21,14 @@ Connection restart(const Cluster& server) {
   return server.connect();
 }
 
+std::string job_in_the_manual() {
+  std::ifstream page(PROJECT_ROOT "/docs/reconciliation.md");
+  std::string line;
+  while (std::getline(page, line) && line != "```cron") continue;
+  std::getline(page, line, '`');
+  return line;
+}
+
 void check_cron_maintains(const std::string& use_background_workers) {
   const Cluster server({"shared_preload_libraries = 'pg_cron'", "idempotency.maintenance_interval = 0",
                         "cron.use_background_workers = " + use_background_workers});
@@ -30,14 +40,19 @@ void check_cron_maintains(const std::string& use_background_workers) {
   client.run("CREATE EXTENSION pg_cron; CREATE EXTENSION idempotency");
   add_expired_keys(client, 10'500);  // more than a batch, so that the procedure has to commit
   claim(client, "live");
+  client.run("INSERT INTO idempotency.acquirers (name) VALUES ('bank')");
+  client.run("SELECT idem_settlement_import('bank', $1)",
+             {"reference,type,amount,currency,date\na,capture,1,USD,2027-01-04"});
+  client.run(job_in_the_manual());
   // Any other schedule could mean a minute's wait.
-  client.run("SELECT cron.schedule('@reboot', 'CALL idem_maintain()')");
+  client.run("SELECT cron.alter_job(jobid, '@reboot') FROM cron.job");
   client = restart(server);
 
   BOOST_REQUIRE(
       becomes_true(client, "SELECT bool_or(status IN ('succeeded', 'failed')) FROM cron.job_run_details"));
   BOOST_TEST(client.value("SELECT return_message FROM cron.job_run_details WHERE status = 'failed'") == "");
   BOOST_TEST(client.value("SELECT string_agg(key, ',') = 'live' FROM idempotency.keys") == "t");
+  BOOST_TEST(client.value("SELECT kind FROM idempotency.discrepancies") == "missing_internally");
 }
 
 }  // namespace
