@@ -50,7 +50,8 @@ std::optional<int> take_number(std::string_view& text, std::size_t most_digits) 
 // 1.24999E+03 is exact in dollars, but 1.25E+03 may have been rounded to fit its cell.
 bool expand_exponent(std::string& number, std::string_view& text, std::string_view currency) {
   const bool is_small = take(text, "-");
-  const std::optional<int> power = is_small || take(text, "+") ? take_number(text, 2) : std::nullopt;
+  if (!is_small) take(text, "+");
+  const std::optional<int> power = take_number(text, 2);
   const std::optional<Currency> unit = find_currency(currency);
   if (!power || !unit || number.find_first_of(".,") != 1 || number.find_last_of(".,") != 1 ||
       std::ssize(number) - 2 < (is_small ? -*power : *power) + unit->exponent)
