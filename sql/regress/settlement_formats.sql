@@ -45,6 +45,14 @@ UPDATE idempotency.acquirers SET settlement_delay = '1 microsecond';
 SELECT * FROM idem_reconcile();
 TABLE test.settled;
 
+-- A file with only the second capture leaves the first one missing.
+CALL test.paid('bank', 'm');
+SELECT outcome FROM (VALUES ('c1', 30), ('c2', 70)) part (ref, amount),
+  unnest('{capture, captured}'::text[]) event, idem_charge_transition('s', 'm', event, ref, amount, final => false);
+SELECT * FROM test.import('pay_m,capture,0.70,USD');
+SELECT * FROM idem_reconcile('bank');
+TABLE test.open;
+
 -- One row adds a format. What it declares settles what would be ambiguous.
 INSERT INTO idempotency.settlement_formats (name, reference_columns, amount_columns, capture_types, decimal_mark, date_order)
 VALUES ('own', '{Beleg}', '{Betrag}', '{Zahlung}', ',', 'MDY');
