@@ -76,6 +76,15 @@ std::optional<ChargeId> charge_named_by(ChargeStore& store, const StoredLine& li
   return find_charge(store, {.authorization_id = fact.payment_ref}, line.acquirer);
 }
 
+// Only a later file corrects a line. Two lines of one file are two payments.
+bool is_reported_later(ChargeStore& store, const ChargeId& id, const StoredLine& line, const Match& match) {
+  static pg::Statement find_later{R"(
+    SELECT FROM idempotency.charge_history
+    WHERE scope = $1 AND charge_id = $2 AND parent = $3 AND event IN ('settled', 'reconciled')
+      AND details -> 'file_id' > to_jsonb($4))"};
+  return !store.session().run(find_later, id.scope, id.charge_id, match.operation, line.file_id).empty();
+}
+
 // The worker never waits for a charge, so it can't deadlock with the application. False if that one was busy.
 bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
   if (line.kind == LineKind::fee || line.kind == LineKind::other) return true;
@@ -86,8 +95,10 @@ bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
                                                            : store.try_lock(*id);
   if (id && !charge) return may_wait;
 
-  const Match match =
+  Match match =
       charge ? match_line(Ledger(*charge), charge->currency, line, line.before) : unmatched(line.kind);
+  if (id && !match.entry && !match.discrepancy && !is_reported_later(store, *id, line, match))
+    match.discrepancy = Discrepancy::duplicate_settlement;
   if (match.entry) {
     const std::string details = concat(R"({"file_id": )", line.file_id, R"(, "line": )", line.place, "}");
     store.submit(charge.value(), {*match.entry}, {.details = pg::parse_json(details)});
