@@ -8,10 +8,6 @@ namespace {
 // How long the client listens to silence.
 constexpr Duration patience = 20ms;
 
-std::string subject_of(const Request& request) {
-  return request.charge_id + request.kind + std::to_string(request.amount);
-}
-
 }  // namespace
 
 Answer Acquirer::send(const Request& request, Time send_by) {
@@ -49,7 +45,7 @@ Acquirer::Reply Acquirer::receive(const Request& request, Time send_by) {
   if (now >= send_by) return {{"not_sent"}, {}};
   catch_up(now);
   KeyRecord& record = keys_[request.provider_key];
-  Dice dice(seed_, profile_.name + subject_of(request) + "/" + std::to_string(++record.calls));
+  Dice dice(seed_, profile_.name + request.subject() + "/" + std::to_string(++record.calls));
   if (const auto failure = network_failure(dice)) return *failure;
   if (record.accepted_at && now < *record.accepted_at + profile_.remembers_keys_for.value_or(0s)) {
     faults_.add("repeat deduplicated");
@@ -61,40 +57,37 @@ Acquirer::Reply Acquirer::receive(const Request& request, Time send_by) {
 
 Acquirer::Reply Acquirer::accept(const Request& request, Time send_by, Dice& dice) {
   const Faults& faults = profile_.faults;
-  if (strikes(dice, faults.charged_later, "timed out, processed later")) {
+  if (faults_.strikes(dice, faults.charged_later, "timed out, processed later")) {
     delayed_.emplace(send_by + dice.up_to(processing_time * (profile_.promises_processing_time ? 1 : 3)),
                      request);
     return {{"unknown"}, patience};
   }
-  if (profile_.can_be_asked && strikes(dice, faults.pending, "answered pending")) {
+  if (profile_.can_be_asked && faults_.strikes(dice, faults.pending, "answered pending")) {
     keys_[request.provider_key].acknowledged = true;
     delayed_.emplace(Clock::now() + dice.up_to(processing_time), request);
     return {{"pending"}, profile_.latency};
   }
   const Answer answer = process(request);
-  if (strikes(dice, faults.answer_lost, "answer lost")) return {{"unknown"}, patience};
-  const bool slow = strikes(dice, health_ == Health::slow ? 1 : faults.stalled, "answered in 5 s");
+  if (faults_.strikes(dice, faults.answer_lost, "answer lost")) return {{"unknown"}, patience};
+  const bool slow = faults_.strikes(dice, health_ == Health::slow ? 1 : faults.stalled, "answered in 5 s");
   return {answer, slow ? slow_answer : profile_.latency};
 }
 
 std::optional<Acquirer::Reply> Acquirer::network_failure(Dice& dice) {
-  if (strikes(dice, health_ == Health::refusing ? 1 : profile_.faults.refused, "connection refused"))
+  if (faults_.strikes(dice, health_ == Health::refusing ? 1 : profile_.faults.refused, "connection refused"))
     return Reply{{"not_sent"}, {}};
-  if (strikes(dice, health_ == Health::silent ? 1 : profile_.faults.request_lost, "request lost"))
+  if (faults_.strikes(dice, health_ == Health::silent ? 1 : profile_.faults.request_lost, "request lost"))
     return Reply{{"unknown"}, patience};
   return {};
-}
-
-bool Acquirer::strikes(Dice& dice, double share, const char* fault) {
-  if (!dice.chance(share)) return false;
-  faults_.add(fault);
-  return true;
 }
 
 Answer Acquirer::process(const Request& request) {
   KeyRecord& record = keys_[request.provider_key];
   record.entry = book_.size();
-  book_.push_back({request, profile_.name, profile_.name + "_" + std::to_string(book_.size() + 1),
+  // At Stripe, a capture or void has no id but its payment's.
+  const bool shares_id = profile_.dialect == Dialect::stripe && request.changes_a_hold();
+  book_.push_back({request, profile_.name,
+                   shares_id ? request.payment_ref : profile_.name + "_" + std::to_string(book_.size() + 1),
                    decline_code(request), std::chrono::system_clock::now()});
   if (!book_.back().approved()) faults_.add("declined");
   return answer_from(record, "unknown");
@@ -107,9 +100,8 @@ void Acquirer::catch_up(Time now) {
 }
 
 std::string Acquirer::decline_code(const Request& request) const {
-  if (Dice(seed_, subject_of(request)).chance(profile_.faults.declined)) return "do_not_honor";
-  const bool softly =
-      Dice(seed_, subject_of(request) + profile_.name).chance(profile_.faults.declined_softly);
+  if (Dice(seed_, request.subject()).chance(declines_)) return "do_not_honor";
+  const bool softly = Dice(seed_, request.subject() + profile_.name).chance(profile_.faults.declined_softly);
   return softly && request.kind == "authorization" ? soft_decline_code : "";
 }
 

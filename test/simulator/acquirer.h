@@ -29,6 +29,7 @@ class Acquirer {
   Answer find(const std::string& provider_key);
 
   void set_health(Health health) { health_ = health; }
+  void set_declines(double share) { declines_ = share; }
   [[nodiscard]] const Profile& profile() const { return profile_; }
   // The entries from a position on.
   Book book(std::size_t from = 0);
@@ -50,7 +51,6 @@ class Acquirer {
   Reply receive(const Request& request, Time send_by);
   Reply accept(const Request& request, Time send_by, Dice& dice);
   std::optional<Reply> network_failure(Dice& dice);
-  bool strikes(Dice& dice, double share, const char* fault);
   Answer process(const Request& request);
   void catch_up(Time now);
   [[nodiscard]] std::string decline_code(const Request& request) const;
@@ -60,6 +60,7 @@ class Acquirer {
   const std::uint64_t seed_;
   Tally& faults_;
   std::atomic<Health> health_ = Health::up;
+  std::atomic<double> declines_ = profile_.faults.declined;
   std::mutex mutex_;
   Book book_;
   std::unordered_map<std::string, KeyRecord> keys_;

@@ -14,6 +14,7 @@ struct Case {
   const Order& order;
   const Book& approved;
   const RecordedCharge& charge;
+  const Counts& announced;
 };
 
 auto of_kind(const char* kind) {
@@ -81,6 +82,15 @@ bool invented(const Case& c) {
   });
 }
 
+// No review excuses an operation that a webhook has answered.
+bool webhook_ignored(const Case& c) {
+  return any_of(c.approved, [&](const Entry& entry) {
+    return c.announced.contains(entry.id()) && !any_of(c.charge.operations, [&](const auto& operation) {
+             return operation.succeeded() && matches(operation, entry);
+           });
+  });
+}
+
 bool left_open(const Case& c) {
   return !c.order.finished || any_of(c.charge.operations, [](const RecordedOperation& operation) {
     return !operation.succeeded() && !operation.failed() && !operation.in_review;
@@ -118,6 +128,7 @@ const std::map<std::string, bool (*)(const Case&)> checks = {
     {"booked, but not recorded", unrecorded},
     {"recorded, but not booked", invented},
     {"open without a review", left_open},
+    {"announced, but not recorded", webhook_ignored},
     {"lost", lost},
     {"totals differ", totals_differ},
     {"customer told wrongly", misinformed},
@@ -125,7 +136,8 @@ const std::map<std::string, bool (*)(const Case&)> checks = {
 
 }  // namespace
 
-Findings audit(const std::deque<Order>& orders, const Book& books, const Records& records) {
+Findings audit(const std::deque<Order>& orders, const Book& books, const Counts& announced,
+               const Records& records) {
   std::unordered_map<std::string, Book> approved;
   for (const Entry& entry : books)
     if (entry.approved()) approved[entry.request.charge_id].push_back(entry);
@@ -134,7 +146,8 @@ Findings audit(const std::deque<Order>& orders, const Book& books, const Records
   Findings findings;
   for (const Order& order : orders) {
     const auto found = records.find(order.id);
-    const Case examined{order, approved[order.id], found == records.end() ? missing : found->second};
+    const Case examined{order, approved[order.id], found == records.end() ? missing : found->second,
+                        announced};
     for (const auto& [name, has_fault] : checks) {
       std::set<std::string>& faulty = findings[name];
       if (has_fault(examined)) faulty.insert(order.id);

@@ -10,12 +10,15 @@
 #include "simulator/book.h"
 #include "simulator/order.h"
 #include "simulator/records.h"
+#include "simulator/tally.h"
 
 namespace simulator {
 
 // The orders that have each kind of fault.
 using Findings = std::map<std::string, std::set<std::string>>;
 
-Findings audit(const std::deque<Order>& orders, const Book& books, const Records& records);
+// `announced` has the ids of the entries whose webhook was acknowledged.
+Findings audit(const std::deque<Order>& orders, const Book& books, const Counts& announced,
+               const Records& records);
 
 }  // namespace simulator

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int workers = 24;
 constexpr int pollers = 8;
+constexpr int routes_per_acquirer = 2;
 constexpr Duration stall_limit = 90s;
 
 Scenario scenario_named(const std::string& name) {
@@ -22,7 +23,9 @@ Scenario scenario_named(const std::string& name) {
   if (name == "breaker") return breaker_scenario();
   if (name == "slow") return slow_scenario();
   if (name == "overload") return overload_scenario();
-  throw std::invalid_argument("no scenario \"" + name + "\"; choose chaos, naive, breaker, slow or overload");
+  if (name == "approvals") return approvals_scenario();
+  throw std::invalid_argument("no scenario \"" + name +
+                              "\"; choose chaos, naive, breaker, slow, overload or approvals");
 }
 
 // Until every order has finished, or none has for too long.
@@ -41,11 +44,29 @@ void show_progress(World& world, Time start) {
   }
 }
 
+std::vector<std::future<void>> open_shop(World& world) {
+  std::vector<std::future<void>> threads;
+  if (world.scenario.script_takes_orders) return threads;
+  const auto start = [&](int count, auto run) {
+    for (int number = 0; number < count; ++number)
+      threads.push_back(std::async(std::launch::async, run, number));
+  };
+  start(workers, [&](int number) { run_worker(world, number); });
+  start(pollers, [&](int number) { run_poller(world, number); });
+  for (Outbox& outbox : world.outboxes)
+    start(routes_per_acquirer, [&](int number) { run_route(world, outbox, number); });
+  return threads;
+}
+
+// A thread that is blocked in libpq can't be interrupted, and joining it would hang the run.
+void exit_if_stuck(const auto& thread, const char* name) {
+  if (thread.wait_for(stall_limit) == std::future_status::ready) return;
+  std::cerr << "simulator: " << name << " is stuck, probably waiting for the server\n";
+  std::_Exit(1);
+}
+
 Epilogue play(World& world) {
-  std::vector<std::jthread> threads;
-  threads.reserve(workers + pollers);
-  for (int number = 0; number < workers; ++number) threads.emplace_back(run_worker, std::ref(world), number);
-  for (int number = 0; number < pollers; ++number) threads.emplace_back(run_poller, std::ref(world), number);
+  std::vector<std::future<void>> threads = open_shop(world);
   auto script = std::async(std::launch::async, [&] {
     const std::unique_ptr<OrderQueue, void (*)(OrderQueue*)> closer(&world.orders,
                                                                     [](auto* orders) { orders->close(); });
@@ -53,6 +74,9 @@ Epilogue play(World& world) {
   });
   show_progress(world, Clock::now());
   world.stopping = true;
+  exit_if_stuck(script, "the scenario");
+  for (const auto& thread : threads) exit_if_stuck(thread, "a connection");
+  for (auto& thread : threads) thread.get();
   return script.get();
 }
 
@@ -63,6 +87,7 @@ bool simulate(const Options& options) {
   const Time start = Clock::now();
   Observations observations = play(world)();
   for (Acquirer& acquirer : world.acquirers) acquirer.close_day();
+  deliver_last_webhooks(world);
   if (const std::int64_t queued = world.queued_operations())
     observations.push_back({std::to_string(queued) + " operations are still queued", false});
   return report(world, observations, Clock::now() - start);

@@ -20,6 +20,9 @@ struct Faults {
   double declined_softly = 0;
 };
 
+// Whose webhooks, references and settlement files it imitates. A plain one sends no webhooks.
+enum class Dialect : std::uint8_t { plain, adyen, stripe };
+
 struct Profile {
   std::string name;
   int priority = 1;
@@ -32,6 +35,7 @@ struct Profile {
   std::optional<int> max_in_flight{};
   bool has_breaker = true;
   Faults faults{};
+  Dialect dialect = Dialect::plain;
 };
 
 constexpr Duration processing_time = 1s;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "simulator/auditor.h"
+#include "simulator/settlement.h"
 #include "simulator/text.h"
 
 namespace simulator {
@@ -49,6 +49,16 @@ bool print_observations(const Observations& observations) {
   return std::ranges::all_of(observations, &Observation::as_expected);
 }
 
+// A drill imports no files, since their errors would stay on somebody's list of discrepancies.
+Findings examine(World& world, const Book& books, const Records& records) {
+  Findings findings = audit(world.orders.all(), books, world.announced.counts(), records);
+  if (!world.scenario.settles || world.options.drill) return findings;
+  Settlement settlement = settle(world, records);
+  print_counts("Settlement errors found", settlement.found);
+  findings.merge(settlement.findings);
+  return findings;
+}
+
 }  // namespace
 
 bool report(World& world, const Observations& observations, Duration elapsed) {
@@ -58,10 +68,12 @@ bool report(World& world, const Observations& observations, Duration elapsed) {
   print_counts("Approved in the acquirers' books", booked(books));
   print_counts("Faults", world.faults.counts());
   print_counts("Worker deaths", world.deaths.counts());
+  print_counts("Webhook outcomes", world.webhooks.counts());
   print_counts("Left for review", reviews(database, world.scope));
   print_counts("Unexpected errors", world.errors.counts());
   const bool as_expected = print_observations(observations);
-  const bool clean = print_findings(audit(world.orders.all(), books, read_records(database, world.scope)));
+  const Findings findings = examine(world, books, read_records(database, world.scope));
+  const bool clean = print_findings(findings);
   const bool passed = clean && as_expected && world.errors.counts().empty();
   std::cout << (passed ? "PASSED\n" : "FAILED\n");
   return passed;

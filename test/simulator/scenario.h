@@ -27,6 +27,9 @@ struct Scenario {
   bool workers_die = false;
   bool naive = false;
   std::optional<int> max_retry_queue{};
+  bool settles = false;
+  // Then there are no workers or pollers.
+  bool script_takes_orders = false;
 };
 
 Scenario chaos_scenario();
@@ -34,5 +37,6 @@ Scenario naive_scenario();
 Scenario breaker_scenario();
 Scenario slow_scenario();
 Scenario overload_scenario();
+Scenario approvals_scenario();
 
 }  // namespace simulator

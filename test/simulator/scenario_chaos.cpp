@@ -62,8 +62,12 @@ Scenario chaos_scenario() {
                                    .can_be_asked = false,
                                    .promises_processing_time = false}},
                     .script = break_everything,
-                    .workers_die = true};
-  for (Profile& profile : scenario.acquirers) profile.faults = every_fault;
+                    .workers_die = true,
+                    .settles = true};
+  for (Profile& profile : scenario.acquirers) {
+    profile.faults = every_fault;
+    profile.dialect = profile.can_be_asked ? Dialect::stripe : Dialect::adyen;
+  }
   return scenario;
 }
 

@@ -29,6 +29,14 @@ void register_acquirer(support::Connection& database, const World& world, const 
        interval(breaker_window), interval(breaker_open_for), soft_decline_code});
 }
 
+void register_endpoint(support::Connection& database, const World& world, const Outbox& outbox) {
+  const Profile& profile = outbox.acquirer.profile();
+  const std::string name = world.registered_name(profile.name);
+  database.run("INSERT INTO idempotency.webhook_endpoints (name, scheme, acquirer) VALUES ($1, $2, $1)",
+               {name, profile.dialect == Dialect::adyen ? "adyen" : "stripe"});
+  database.run("SELECT idem_webhook_rotate($1, $2)", {name, outbox.secret});
+}
+
 // The first acquirer turns the queue on for everybody's commands.
 void check_drill_changes_nothing_else(support::Connection& database) {
   if (database.value(
@@ -55,7 +63,9 @@ World::World(Options chosen, Scenario played)
   database.run("BEGIN");
   for (const Profile& profile : scenario.acquirers) {
     register_acquirer(database, *this, profile);
-    acquirers.emplace_back(profile, options.seed, faults);
+    Acquirer& added = acquirers.emplace_back(profile, options.seed, faults);
+    if (profile.dialect != Dialect::plain)
+      register_endpoint(database, *this, outboxes.emplace_back(added, options.seed, faults));
   }
   database.run("COMMIT");
 }
@@ -63,9 +73,12 @@ World::World(Options chosen, Scenario played)
 World::~World() {
   if (server_) return;
   try {
-    connect().run("UPDATE idempotency.acquirers SET enabled = false WHERE card_brands = ARRAY[$1]", {scope});
+    support::Connection database = connect();
+    database.run("UPDATE idempotency.acquirers SET enabled = false WHERE card_brands = ARRAY[$1]", {scope});
+    database.run("DELETE FROM idempotency.webhook_endpoints WHERE starts_with(name, $1)",
+                 {registered_name("")});
   } catch (const std::exception& error) {
-    std::cerr << "could not disable the acquirers of " << scope << ": " << error.what() << '\n';
+    std::cerr << "could not retire the acquirers and endpoints of " << scope << ": " << error.what() << '\n';
   }
 }
 

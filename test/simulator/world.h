@@ -7,6 +7,7 @@
 #include "simulator/acquirer.h"
 #include "simulator/options.h"
 #include "simulator/order_queue.h"
+#include "simulator/outbox.h"
 #include "simulator/scenario.h"
 #include "support/cluster.h"
 
@@ -36,6 +37,9 @@ class World {
   const std::string scope;
   OrderQueue orders;
   std::deque<Acquirer> acquirers;
+  std::deque<Outbox> outboxes;
+  Tally webhooks;   // by outcome
+  Tally announced;  // the entries whose webhook was acknowledged
   Tally faults;
   Tally deaths;
   Tally errors;

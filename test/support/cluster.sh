@@ -43,6 +43,7 @@ case $action in
     # As a power cut would: no process gets to do anything more. Stopped first, the postmaster forks no others.
     postmaster=$(head -n 1 "$home/data/postmaster.pid")
     kill -STOP "$postmaster"
+    while grep -qs '^State:.[^TtZ]' "/proc/$postmaster/status"; do sleep 0.01; done # it may be in mid-fork
     read -ra processes <<<"$(cat "/proc/$postmaster/task/$postmaster/children") $postmaster"
     kill -KILL "${processes[@]}" 2>/dev/null || true
     for process in "${processes[@]}"; do
