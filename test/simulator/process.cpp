@@ -67,21 +67,16 @@ Process::Step Process::begin(const std::string& charge_id, const std::string& re
           asked_at};
 }
 
-Answer Process::attempt(const Step& step) {
-  may_die("before the call");
-  const Answer answer = call(step);
-  may_die("after the call");
-  query("SELECT FROM idem_attempt_finish($1, $2, $3, $4, $5, acquirer_ref => $6, response_code => $7)",
-        {step.charge_id, step.ref, step.row.text("attempt"), answer.result, answer.reference, answer.code});
-  may_die("after finishing");
-  return answer;
-}
-
 void Process::drive(Step step) {
-  for (; !world.stopping; step = begin(step.charge_id, step.ref)) {
+  for (;; step = begin(step.charge_id, step.ref)) {
     const std::string action = step.row.text("action");
     if (action == "wait" || action == "done" || action == "review") return;
-    attempt(step);
+    may_die("before the call");
+    const Answer answer = call(step);
+    may_die("after the call");
+    query("SELECT FROM idem_attempt_finish($1, $2, $3, $4, $5, acquirer_ref => $6, response_code => $7)",
+          {step.charge_id, step.ref, step.row.text("attempt"), answer.result, answer.reference, answer.code});
+    may_die("after finishing");
   }
 }
 

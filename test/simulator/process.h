@@ -24,8 +24,6 @@ class Process {
   void execute(const char* sql) { database().run(sql); }
 
   Step begin(const std::string& charge_id, const std::string& ref);
-  // Makes the step's call, and records the answer.
-  Answer attempt(const Step& step);
   // Makes calls until the action is wait, done or review.
   void drive(Step step);
 

@@ -11,21 +11,50 @@ constexpr std::size_t batch_size = 200;
 constexpr std::size_t least_calm_answers = 20'000;
 constexpr std::size_t most_answers_to_page = 15'000;
 
+// Each takes a batch as lines of words, since a round trip for each payment would take most of the time.
+constexpr const char* create_all =
+    "SELECT FROM string_to_table($2, E'\\n') line, string_to_array(line, ' ') word,"
+    " idem_charge_create($1, word[1], word[2]::bigint, word[3], word[4]::boolean, card_brand => $1,"
+    " acquirers => ARRAY[$1 || '-busy'])";
+constexpr const char* authorize_all =
+    "SELECT FROM string_to_table($2, E'\\n') line,"
+    " idem_charge_transition($1, split_part(line, ' ', 1), 'authorize', 'pay')";
+constexpr const char* begin_all =
+    "SELECT provider_key FROM string_to_table($2, E'\\n') WITH ORDINALITY batch (line, place),"
+    " idem_attempt_begin($1, split_part(line, ' ', 1), 'pay') ORDER BY place";
+constexpr const char* finish_all =
+    "SELECT FROM string_to_table($2, E'\\n') line, string_to_array(line, ' ') word,"
+    " idem_attempt_finish($1, word[1], 'pay', 1, word[2], word[3])";
+
+void add_line(std::string& lines, const std::string& line) { lines += (lines.empty() ? "" : "\n") + line; }
+
+support::Result begin_batch(Process& process, const std::vector<Order*>& orders) {
+  std::string terms;
+  for (const Order* order : orders)
+    add_line(terms, order->id + " " + std::to_string(order->amount) + " " + order->currency +
+                        (order->auto_capture ? " t" : " f"));
+  process.query(create_all, {terms});
+  process.query(authorize_all, {terms});
+  return process.query(begin_all, {terms});
+}
+
 void pay_batch(Process& process) {
-  // No acquirer here loses anything, so the batch may share a commit.
-  process.execute("BEGIN");
-  for (std::size_t count = 0; count < batch_size; ++count) {
-    Order& order = *process.world.orders.take();
-    order.commands.clear();
-    process.query(
-        "SELECT FROM idem_charge_create($1, $2, $3, $4, $5, card_brand => $1, acquirers => ARRAY[$1 || "
-        "'-busy'])",
-        {order.id, order.amount, order.currency, order.auto_capture});
-    process.query("SELECT FROM idem_charge_transition($1, $2, 'authorize', 'pay')", {order.id});
-    order.told_approved = process.attempt(process.begin(order.id, "pay")).result == "approved";
-    process.world.orders.finish(order);
+  World& world = process.world;
+  std::vector<Order*> orders(batch_size);
+  for (Order*& order : orders) order = world.orders.take();
+  const support::Result steps = begin_batch(process, orders);
+  std::string answers;
+  for (int row = 0; Order * order : orders) {
+    const Answer answer =
+        world.acquirers.front().send({"authorization", steps.text("provider_key", row++), order->id, "",
+                                      order->amount, order->currency, order->auto_capture},
+                                     Time::max());
+    add_line(answers, order->id + " " + answer.result + " " + answer.reference.value_or(""));
+    order->commands.clear();
+    order->told_approved = answer.result == "approved";
   }
-  process.execute("COMMIT");
+  process.query(finish_all, {answers});
+  for (Order* order : orders) world.orders.finish(*order);
 }
 
 // Looks after each batch. The answers that it took to page, if it did.
