@@ -83,8 +83,8 @@ Epilogue approve_less(World& world) {
   const auto false_page = answers_until_page(process, calm);
   world.acquirers.front().set_declines(later_declines);
   const auto page = answers_until_page(process, most_answers_to_page);
-  const Observations seen{{"at 90%, " + page_text(false_page, calm), !false_page},
-                          {"at 88%, " + page_text(page, most_answers_to_page), page.has_value()}};
+  Observations seen{{"at 90%, " + page_text(false_page, calm), !false_page},
+                    {"at 88%, " + page_text(page, most_answers_to_page), page.has_value()}};
   return [seen] { return seen; };
 }
 

@@ -12,6 +12,7 @@ struct Discrepancy {
   std::int64_t amount = 0;  // the line's, or ours if there is no line
   std::string charge_id;    // empty if the line is about no order
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the generated comparison with 0
   auto operator<=>(const Discrepancy&) const = default;
 };
 
