@@ -118,6 +118,8 @@ BEGIN
     seen := seen + 1;
     SELECT CASE WHEN old.in_use OR bool_or(change_id > handled OR (change_id = 0 AND handled IS NOT NULL))
                      OR EXISTS (SELECT FROM idempotency.call_queue WHERE (scope, charge_id) = (old.scope, old.charge_id))
+                     OR EXISTS (SELECT FROM idempotency.line_discrepancies
+                                WHERE (scope, charge_id) = (old.scope, old.charge_id) AND accepted_because IS NULL)
                 THEN clock_timestamp() + interval '1 second' ELSE max(at) END INTO last_at
     FROM idempotency.charge_history WHERE (scope, charge_id) = (old.scope, old.charge_id);
     IF last_at >= horizon THEN
