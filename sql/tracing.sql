@@ -7,11 +7,14 @@ CREATE TABLE idempotency.trace_notes (
   at timestamptz NOT NULL,
   kind text NOT NULL,
   summary text NOT NULL,
-  details jsonb
+  details jsonb,
+  idle_since timestamptz DEFAULT clock_timestamp()
 );
+CREATE INDEX trace_notes_idle_since ON idempotency.trace_notes (idle_since) WHERE idle_since IS NOT NULL;
 CREATE INDEX trace_notes_trace_id ON idempotency.trace_notes (trace_id);
 SELECT pg_extension_config_dump('idempotency.trace_notes', '');
 COMMENT ON TABLE idempotency.trace_notes IS 'Steps that other services have added to a trace.';
+COMMENT ON INDEX idempotency.trace_notes_idle_since IS 'Finds the notes that may be past their retention.';
 COMMENT ON INDEX idempotency.trace_notes_pkey IS 'Finds a note.';
 COMMENT ON INDEX idempotency.trace_notes_trace_id IS 'Finds the notes of a trace.';
 
@@ -95,6 +98,19 @@ END
 $$;
 COMMENT ON FUNCTION @extschema@.idem_trace IS 'The story of a payment in time order, from any of its ids.';
 
+CREATE FUNCTION idempotency.purge_notes(horizon timestamptz, batch_size int) RETURNS boolean LANGUAGE sql AS $$
+  WITH due AS MATERIALIZED (
+    SELECT note_id, EXISTS (SELECT FROM idempotency.charge_names WHERE name = trace_id) AS has_charge
+    FROM idempotency.trace_notes WHERE idle_since < horizon ORDER BY idle_since LIMIT batch_size FOR UPDATE SKIP LOCKED
+  ), left_to_their_charges AS (
+    UPDATE idempotency.trace_notes SET idle_since = NULL WHERE note_id = ANY (ARRAY(SELECT note_id FROM due WHERE has_charge))
+  ), dropped AS (
+    DELETE FROM idempotency.trace_notes WHERE note_id = ANY (ARRAY(SELECT note_id FROM due WHERE NOT has_charge))
+  )
+  SELECT count(*) = batch_size FROM due
+$$;
+COMMENT ON FUNCTION idempotency.purge_notes IS 'Internal: drops one batch of old notes that have no charge. True if more is due.';
+
 CREATE FUNCTION idempotency.purge_charges() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   batch_size CONSTANT int := 500;
@@ -103,14 +119,15 @@ DECLARE
   handled bigint;
   old record;
   last_at timestamptz;
+  names text[];
   seen int := 0;
 BEGIN
   IF retention IS NULL OR retention = '0' THEN RETURN false; END IF;
   handled := (SELECT min(acknowledged) FROM idempotency.feed_consumers WHERE consumer <> '');
   FOR old IN
-    SELECT n.scope, n.charge_id, c.trace_id, c.in_use
+    SELECT n.scope, n.charge_id, c.in_use
     FROM idempotency.charge_names n,
-         LATERAL (SELECT trace_id, review_at IS NOT NULL OR state IS NULL OR state IN ('disputed', 'action_required')
+         LATERAL (SELECT review_at IS NOT NULL OR state IS NULL OR state IN ('disputed', 'action_required')
                          OR (unreported_since IS NOT NULL AND acquirer IN (SELECT acquirer FROM idempotency.settlement_deadlines)) AS in_use
                   FROM idempotency.charges WHERE (scope, charge_id) = (n.scope, n.charge_id) FOR UPDATE SKIP LOCKED) c
     WHERE n.idle_since < horizon ORDER BY n.idle_since LIMIT batch_size
@@ -130,19 +147,18 @@ BEGIN
     WITH history AS (
       DELETE FROM idempotency.charge_history WHERE (scope, charge_id) = (old.scope, old.charge_id) RETURNING trace_id
     )
-    DELETE FROM idempotency.charge_names
-    WHERE name = ANY (ARRAY(TABLE history) || (SELECT ARRAY[charge_id, trace_id, claim_key, downstream_key::text]
-                                               FROM idempotency.charges WHERE (scope, charge_id) = (old.scope, old.charge_id)))
-      AND (scope, charge_id) = (old.scope, old.charge_id);
+    SELECT ARRAY(TABLE history) || ARRAY[charge_id, trace_id, claim_key, downstream_key::text] INTO names
+    FROM idempotency.charges WHERE (scope, charge_id) = (old.scope, old.charge_id);
+    DELETE FROM idempotency.charge_names WHERE name = ANY (names) AND (scope, charge_id) = (old.scope, old.charge_id);
     DELETE FROM idempotency.attempts WHERE (scope, charge_id) = (old.scope, old.charge_id);
-    DELETE FROM idempotency.trace_notes
-    WHERE trace_id = old.trace_id AND NOT EXISTS (SELECT FROM idempotency.charge_names WHERE name = old.trace_id);
+    DELETE FROM idempotency.trace_notes n
+    WHERE trace_id = ANY (names) AND NOT EXISTS (SELECT FROM idempotency.charge_names WHERE name = n.trace_id);
     UPDATE idempotency.charges
     SET purged = true, entries = 0, attempt_writes = 0, metadata = NULL, claim_scope = NULL, claim_key = NULL,
         claimed_at = NULL, trace_id = NULL, unreported_since = NULL
     WHERE (scope, charge_id) = (old.scope, old.charge_id);
   END LOOP;
-  RETURN seen = batch_size;
+  RETURN idempotency.purge_notes(horizon, batch_size) OR seen = batch_size;
 END
 $$;
 COMMENT ON FUNCTION idempotency.purge_charges IS 'Internal: drops the history of one batch of old, finished charges. True if more is due.';
