@@ -32,6 +32,10 @@ RETURNS TABLE (at timestamptz, kind text, summary text, details jsonb) LANGUAGE 
          jsonb_build_object('scope', claim_scope, 'key', claim_key, 'downstream_key', downstream_key)
   FROM idempotency.charges WHERE (scope, charge_id) = (the_scope, the_charge) AND claimed_at IS NOT NULL
   UNION ALL
+  SELECT created_at, 'purged', format('history purged, ended %s', state),
+         jsonb_build_object('amount', amount, 'currency', currency, 'captured', captured, 'refunded', refunded, 'settled', settled)
+  FROM idempotency.charges WHERE (scope, charge_id) = (the_scope, the_charge) AND purged
+  UNION ALL
   SELECT at,
          CASE WHEN event = 'resolved' THEN 'review'
               WHEN event = 'reconciled' OR (event = 'settled' AND parent IS NOT NULL) THEN 'settlement'
@@ -98,9 +102,15 @@ END
 $$;
 COMMENT ON FUNCTION @extschema@.idem_trace IS 'The story of a payment in time order, from any of its ids.';
 
+-- The id of a purged charge is the one name that equals charge_id and has no idle_since.
+CREATE FUNCTION idempotency.names_a_history(id text) RETURNS boolean LANGUAGE sql STABLE AS $$
+  SELECT EXISTS (SELECT FROM idempotency.charge_names WHERE name = id AND (name <> charge_id OR idle_since IS NOT NULL))
+$$;
+COMMENT ON FUNCTION idempotency.names_a_history IS 'Internal: whether an id belongs to a charge that is not purged.';
+
 CREATE FUNCTION idempotency.purge_notes(horizon timestamptz, batch_size int) RETURNS boolean LANGUAGE sql AS $$
   WITH due AS MATERIALIZED (
-    SELECT note_id, EXISTS (SELECT FROM idempotency.charge_names WHERE name = trace_id) AS has_charge
+    SELECT note_id, idempotency.names_a_history(trace_id) AS has_charge
     FROM idempotency.trace_notes WHERE idle_since < horizon ORDER BY idle_since LIMIT batch_size FOR UPDATE SKIP LOCKED
   ), left_to_their_charges AS (
     UPDATE idempotency.trace_notes SET idle_since = NULL WHERE note_id = ANY (ARRAY(SELECT note_id FROM due WHERE has_charge))
@@ -149,10 +159,11 @@ BEGIN
     )
     SELECT ARRAY(TABLE history) || ARRAY[charge_id, trace_id, claim_key, downstream_key::text] INTO names
     FROM idempotency.charges WHERE (scope, charge_id) = (old.scope, old.charge_id);
-    DELETE FROM idempotency.charge_names WHERE name = ANY (names) AND (scope, charge_id) = (old.scope, old.charge_id);
+    DELETE FROM idempotency.charge_names
+    WHERE name = ANY (names) AND name <> old.charge_id AND (scope, charge_id) = (old.scope, old.charge_id);
+    UPDATE idempotency.charge_names SET idle_since = NULL WHERE (name, scope, charge_id) = (old.charge_id, old.scope, old.charge_id);
     DELETE FROM idempotency.attempts WHERE (scope, charge_id) = (old.scope, old.charge_id);
-    DELETE FROM idempotency.trace_notes n
-    WHERE trace_id = ANY (names) AND NOT EXISTS (SELECT FROM idempotency.charge_names WHERE name = n.trace_id);
+    DELETE FROM idempotency.trace_notes WHERE trace_id = ANY (names) AND NOT idempotency.names_a_history(trace_id);
     UPDATE idempotency.charges
     SET purged = true, entries = 0, attempt_writes = 0, metadata = NULL, claim_scope = NULL, claim_key = NULL,
         claimed_at = NULL, trace_id = NULL, unreported_since = NULL
