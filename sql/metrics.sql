@@ -20,11 +20,12 @@ COMMENT ON VIEW idempotency.acquirer_stats IS 'The last hour of each acquirer, b
 
 -- Windows of answers, not of time, so that the test is as sharp at night as at noon. A fall of two points is
 -- seen as at least 1.5 nearly always, and four standard errors are reached by chance once in 30,000 looks.
+-- That holds on the arcsine scale. On the plain one, six declines in 200 would page at a rate of 99.5%.
 CREATE VIEW idempotency.authorization_drops AS
 SELECT DISTINCT ON (a.name) a.name AS acquirer, recent, baseline, size
 FROM idempotency.acquirers a, LATERAL (
   SELECT size, avg(approved) FILTER (WHERE place <= size) AS recent, avg(approved) FILTER (WHERE place > size) AS baseline,
-         avg(approved) AS pooled, count(*) - size AS earlier
+         count(*) - size AS earlier
   FROM (SELECT row_number() OVER (ORDER BY began_at DESC) AS place, began_at, (result = 'approved')::int::float8 AS approved
         FROM idempotency.attempts
         WHERE acquirer = a.name AND began_at > statement_timestamp() - interval '7 days' AND kind = 'authorization'
@@ -34,7 +35,8 @@ FROM idempotency.acquirers a, LATERAL (
   GROUP BY size
   HAVING count(*) >= 2 * size AND min(began_at) FILTER (WHERE place <= size) > statement_timestamp() - interval '6 hours'
 ) w
-WHERE baseline - recent >= greatest(0.015, 4 * sqrt(pooled * (1 - pooled) * (1.0 / size + 1.0 / earlier)))
+WHERE baseline - recent >= 0.015
+  AND 2 * (asin(sqrt(baseline)) - asin(sqrt(recent))) >= 4 * sqrt(1.0 / size + 1.0 / earlier)
 ORDER BY a.name, size DESC;
 COMMENT ON VIEW idempotency.authorization_drops IS 'Internal: busy acquirers that approve less than they did, beyond chance.';
 
