@@ -61,7 +61,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
   SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
   FROM idempotency.discrepancies GROUP BY acquirer
   UNION ALL
-  SELECT 6, 'ticket', 'settlement_file_missing', d.acquirer, 1, 'Money is overdue, and no file has come since it fell due.'
+  SELECT 6, 'ticket', 'settlement_file_missing', d.acquirer, 1, 'Money is overdue, and no file has come since it was taken.'
   FROM idempotency.settlement_deadlines d
   WHERE EXISTS (SELECT FROM idempotency.charges c
                 WHERE c.acquirer = d.acquirer AND c.captured > 0 AND c.unreported_since <= statement_timestamp() - d.delay
