@@ -66,3 +66,15 @@ if ((${#missing[@]} > 0)); then
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-upgrade \
     "${missing[@]}" >/dev/null
 fi
+
+# Installing the package would start a Prometheus service, so only its tool is unpacked.
+tools=$(cd "$(dirname "$0")/../.." && pwd)/.build/tools
+if [[ " ${groups[*]} " == *" test "* ]] && ! PATH=$PATH:$tools command -v promtool >/dev/null; then
+  echo "Unpacking promtool into $tools"
+  download=$(mktemp -d)
+  trap 'rm -rf "$download"' EXIT
+  cd "$download"
+  apt-get download -qq prometheus || { update_lists && apt-get download -qq prometheus; }
+  dpkg-deb -x prometheus_*.deb .
+  install -D usr/bin/promtool "$tools/promtool"
+fi
