@@ -86,7 +86,7 @@ BEGIN
     UNION SELECT * FROM idempotency.line_discrepancies WHERE reference = ANY (wanted)
   )
   SELECT s.at, s.kind, f.scope, f.charge_id COLLATE "default", s.summary COLLATE "default", s.details
-  FROM found f, idempotency.story_of(f.scope, f.charge_id) s
+  FROM found f, idempotency.story_of(f.scope, f.charge_id COLLATE "default") s  -- or scope is compared in "C", unindexed
   UNION ALL
   SELECT at, kind, NULL, NULL, summary, details FROM idempotency.trace_notes WHERE trace_id = ANY (ARRAY(TABLE trace_ids))
   UNION ALL
