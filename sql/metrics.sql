@@ -53,8 +53,9 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
   FROM reviews WHERE kind = 'surplus_approval' GROUP BY acquirer
   UNION ALL
   SELECT 3, 'page', 'retry_queue_full', NULL, count(*), 'New authorizations are being rejected as overloaded.'
-  -- A subquery, or the planner would read the setting before reviews_of has loaded the library that defines it.
-  FROM idempotency.call_queue WHERE retrying HAVING count(*) >= (SELECT current_setting('idempotency.max_retry_queue')::int)
+  -- Calling key_counters loads the library, without which a new session doesn't know the setting.
+  FROM idempotency.call_queue WHERE retrying
+  HAVING count(*) >= (SELECT current_setting('idempotency.max_retry_queue')::int FROM idempotency.key_counters())
   UNION ALL
   SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
   FROM reviews WHERE kind <> 'surplus_approval' HAVING count(*) > 0
