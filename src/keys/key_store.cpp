@@ -9,13 +9,14 @@ constexpr std::uint16_t key_lock_class = 0x1de0;
 
 // A "userlock", which no pg_advisory_lock call can collide with. On a distributed table rivals can't be seen,
 // so a write may wait for one, and must not do that with a lock that the rival will need.
-KeyLock::KeyLock(const KeyId& id, TableShape shape) : held_(!shape.distributed) {
-  if (!held_) return;
+KeyLock::KeyLock(const KeyId& id, TableShape shape, bool wait) : needed_(!shape.distributed) {
+  if (!needed_) return;
   const std::uint64_t bits = pg::hash_of(id.key, pg::hash_of(id.scope, 0));
   SET_LOCKTAG_ADVISORY(tag_, MyDatabaseId, static_cast<uint32>(bits >> 32U), static_cast<uint32>(bits),
                        key_lock_class);
   tag_.locktag_type = LOCKTAG_USERLOCK;
-  pg::guarded([&] { LockAcquire(&tag_, ExclusiveLock, false, false); });
+  held_ =
+      pg::guarded([&] { return LockAcquire(&tag_, ExclusiveLock, false, !wait); }) != LOCKACQUIRE_NOT_AVAIL;
 }
 
 KeyLock::~KeyLock() noexcept(false) {

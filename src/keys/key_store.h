@@ -3,6 +3,7 @@
 // The primary key decides who owns a key. But an INSERT that meets an uncommitted twin waits for it, and a
 // duplicate must be able to answer at once. So every call holds a lock on the key's hash while it looks for
 // a rival and writes. It never keeps that lock past the call, or while it waits for a rival's write.
+// An answer that writes nothing doesn't queue for the lock, or replays of one key would take turns.
 #pragma once
 
 #include "keys/key_path.h"
@@ -13,12 +14,15 @@ namespace idem::keys {
 
 class KeyLock : pg::Scoped {
  public:
-  KeyLock(const KeyId& id, TableShape shape);
+  KeyLock(const KeyId& id, TableShape shape, bool wait);
   ~KeyLock() noexcept(false);
+
+  [[nodiscard]] bool allows_writing() const { return held_ || !needed_; }
 
  private:
   LOCKTAG tag_{};
-  bool held_;
+  bool needed_;
+  bool held_ = false;
 };
 
 struct StoredKey {
@@ -38,17 +42,20 @@ class KeyStore {
   // change the key's contents, which are written with the decision's record.
   template <class Rule>
   auto apply(const KeyId& id, Rule rule) {
+    bool wait_for_lock = false;
     for (int round = 0; round < most_rounds; ++round) {
       pg::check_cancel();
       TransactionId rival = InvalidTransactionId;
       {
-        const KeyLock lock(id, table_.shape());
+        const KeyLock lock(id, table_.shape(), wait_for_lock);
         const std::optional<Sighting> seen = look(id);
         if (!seen) continue;
         StoredKey key = stored_key(seen->version, seen->rival);
         auto decision = rule(key);
         if (decision.action == KeyAction::await_rival) {
           rival = seen->rival_transaction;
+        } else if (decision.action != KeyAction::keep && !lock.allows_writing()) {
+          wait_for_lock = true;
         } else if (write(id, key, decision)) {
           return decision;
         }
