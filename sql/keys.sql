@@ -133,5 +133,5 @@ CREATE FUNCTION idempotency.reset_key_stats()
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idem_reset_key_stats';
 COMMENT ON FUNCTION idempotency.reset_key_stats IS 'Sets the counters of key_stats to zero.';
 
--- The counters outlive a dropped extension.
+-- The counters outlive a dropped extension. This also keeps the worker away until the first use.
 SELECT idempotency.reset_key_stats();

@@ -18,7 +18,7 @@ void remember_claim(const KeyId& id, const KeyRecord& record, const KeyContents&
 }
 
 // A claim from another connection is found through the sweep time that its downstream key begins with. An
-// index on downstream keys would cost every claim a third more.
+// index on downstream keys would slow every claim.
 std::optional<ClaimLink> find_claim(pg::Session& session, std::optional<Uuid> downstream_key) {
   static pg::Statement find{
       "SELECT scope, key, trace_id, downstream_key, created_at FROM idempotency.keys WHERE sweep_at = $1 AND "

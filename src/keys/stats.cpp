@@ -15,6 +15,7 @@ Datum key_counters(pg::Call& call) {
 
 Datum reset_key_stats(pg::Call& /*call*/) {
   worker::this_database().reset_counters();
+  if (creating_extension) worker::this_database().being_installed = true;
   return pg::Call::nothing();
 }
 

@@ -128,6 +128,7 @@ class Launcher {
  private:
   // False if there was no visit.
   static bool serve(Oid database, DatabaseState* state, VisitSchedule& schedule, Duration interval) {
+    if (state != nullptr && state->being_installed) return false;
     const bool used = state != nullptr && state->used;
     if (schedule.next_visit(interval, used) > pg::now()) return false;
     if (used) state->used = false;
@@ -195,7 +196,9 @@ void launch_at_boot() {
 void note_use() {
   if (RecoveryInProgress()) return;
   // Reading first keeps the cache line shared.
-  if (!this_database().used) this_database().used = true;
+  DatabaseState& state = this_database();
+  if (!state.used) state.used = true;
+  if (state.being_installed) state.being_installed = false;
   launch_on_first_use();
 }
 

@@ -44,6 +44,7 @@ DatabaseState* take_slot(SharedState& shared) {
   DatabaseState* slot = find_slot(shared, MyDatabaseId);
   if (slot == nullptr && (slot = find_slot(shared, InvalidOid)) != nullptr) {
     slot->reset_counters();
+    slot->being_installed = false;
     slot->database = MyDatabaseId;
   }
   LWLockRelease(AddinShmemInitLock);

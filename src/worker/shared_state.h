@@ -31,6 +31,8 @@ enum class Counter {
 struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
   std::atomic<Oid> database;
   std::atomic<bool> used;  // since the worker's last visit
+  // From CREATE EXTENSION until the first use. A restore may be loading the tables, in any order.
+  std::atomic<bool> being_installed;
   std::atomic<Time> counting_since;
   std::array<std::atomic<std::int64_t>, static_cast<std::size_t>(Counter::count)> counters;
 

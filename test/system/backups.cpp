@@ -1,7 +1,5 @@
 // A dump brings back every row and grant.
-#include <boost/test/unit_test.hpp>
-
-#include "support/cluster.h"
+#include "keys_fixture.h"
 
 namespace {
 
@@ -70,6 +68,25 @@ BOOST_AUTO_TEST_CASE(every_kind_of_dump_restores_everything) {
     BOOST_TEST(restored.state_of("SELECT idem_forget('alice', 'k')") == "42501");
     server.connect().run("DROP DATABASE restored WITH (FORCE)");
   }
+}
+
+BOOST_AUTO_TEST_CASE(the_worker_leaves_a_restore_alone_until_the_first_use) {
+  const Cluster server({"shared_preload_libraries = idempotency", "idempotency.maintenance_interval = 10"});
+  const Database restoring(server.options());
+  const Database busy(server.options());
+  Connection loader = restoring.connect();
+  loader.run(
+      R"(INSERT INTO idempotency.keys (scope, key, created_at, expires_at, sweep_at, completed_at, attempt)
+                VALUES ('s', 'old', now(), now(), now(), now(), 1))");
+  // Enough rounds that even an idle database would have had its visit.
+  Connection client = busy.connect();
+  for (int round = 0; round < 100; ++round) {
+    add_expired_keys(client, 1);
+    BOOST_REQUIRE(becomes_empty(client));
+  }
+  BOOST_TEST(stored_keys(loader) == 1);
+  loader.run("SELECT idem_lookup('s', 'old')");
+  BOOST_TEST(becomes_empty(loader));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
