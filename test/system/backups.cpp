@@ -55,9 +55,10 @@ BOOST_AUTO_TEST_CASE(every_kind_of_dump_restores_everything) {
   const std::string dump = "pg_dump -d '" + original.options() + "' ";
   const std::string target = " -d '" + server.options("restored") + "' ";
   const std::string folder = server.socket_folder() + "/dump";
-  for (const std::string& command :
-       {dump + "| psql -Xq -v ON_ERROR_STOP=1" + target, dump + "-Fc | pg_restore -e" + target,
-        dump + "-Fd -j2 -f " + folder + " && pg_restore -e -j2" + target + folder}) {
+  const std::vector<std::string> commands{
+      dump + "| psql -Xq -v ON_ERROR_STOP=1" + target, dump + "-Fc | pg_restore -e" + target,
+      dump + "-Fd -j2 -f " + folder + " && pg_restore -e -j2" + target + folder};
+  for (const std::string& command : commands) {
     server.connect().run("CREATE DATABASE restored");
     shell(command);
     Connection restored = server.connect("restored");
