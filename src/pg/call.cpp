@@ -154,6 +154,7 @@ void Call::begin_rows() {
 Datum Call::rows(const Rows& source) {
   begin_rows();
   std::vector<Oid> types;
+  types.reserve(source.columns()->natts);
   for (int i = 0; i < source.columns()->natts; ++i)
     types.push_back(TupleDescAttr(source.columns(), i)->atttypid);
   require_result(result_set().setDesc, types);

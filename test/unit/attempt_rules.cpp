@@ -21,7 +21,7 @@ std::string make_surplus(TestAttempts& charge) {
   const Ledger books = charge.ledger();
   BOOST_REQUIRE(books.holds.surplus.size() == 1U);
   const Hold& hold = books.holds.surplus.front();
-  const std::string ref = reversal_ref(hold);
+  std::string ref = reversal_ref(hold);
   BOOST_TEST(books.work() == std::vector{ref});
   charge.submit({{.event = Event::void_, .ref = kept(ref), .amount = 100, .parent = hold.approval->number}});
   return ref;

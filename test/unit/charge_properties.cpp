@@ -138,7 +138,7 @@ BOOST_AUTO_TEST_CASE(the_order_of_wild_facts_does_not_matter) {
     std::ranges::shuffle(facts, dice);
     for (const std::string& fact : facts) second += fact;
     const std::string one = TestCharge(start + first).summary();
-    const std::string other = TestCharge(start + second + first).summary();
+    const std::string other = TestCharge(idem::concat(start, second, first)).summary();
     BOOST_TEST(one == other,
                start << " | " << first << " gave " << one << " | " << second << " gave " << other);
   }
