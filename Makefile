@@ -25,8 +25,8 @@ endif
 
 EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
-SQL_PARTS := $(addprefix sql/,schema.sql keys.sql charges.sql attempts.sql webhooks.sql settlement.sql tracing.sql \
-                              maintenance.sql metrics.sql access.sql)
+SQL_PARTS := $(addprefix sql/,schema.sql distribution.sql keys.sql charges.sql attempts.sql webhooks.sql \
+                              settlement.sql tracing.sql retention.sql maintenance.sql metrics.sql access.sql)
 DATA_built := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
 
 # Each server has its own objects, so that changing PG_CONFIG never links stale ones.

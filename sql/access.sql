@@ -12,11 +12,11 @@ SELECT unnest('{app_access, idem_claim, idem_complete, idem_lookup, idem_release
 COMMENT ON VIEW idempotency.app_access IS 'What the app level may use.';
 
 CREATE VIEW idempotency.support_access (name) AS
-SELECT unnest('{support_access, idem_key, stuck_keys, key_stats, key_counters, idem_charge_lookup,
+SELECT unnest('{support_access, idem_key, stuck_keys, abandoned_keys, key_stats, key_counters, idem_charge_lookup,
                 idem_charge_operations, charges, charge_history, reviews, reviews_of, acquirers, attempts, call_queue,
                 breakers, breaker_states, webhook_endpoints, webhook_schemes, all_webhook_schemes,
                 webhook_stats, webhook_counters, unmatched_events, idem_trace, idem_metrics,
-                acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, settlement_files,
+                acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, overdue_charges, settlement_files,
                 settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies}'::text[]);
 COMMENT ON VIEW idempotency.support_access IS 'What the support level may use.';
 

@@ -125,22 +125,34 @@ RETURNS TABLE (scope text, charge_id text, ref text)
 LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempts_due IS 'Leases the operations that are due for idem_attempt_begin.';
 
+CREATE FUNCTION idempotency.node_breakers()
+RETURNS TABLE (acquirer text, state text, changed_at timestamptz, recent_calls bigint, recent_failures bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'idem_breaker_states';
+COMMENT ON FUNCTION idempotency.node_breakers IS 'Internal: the breakers in the shared memory of this server.';
+
 CREATE FUNCTION idempotency.breaker_states()
 RETURNS TABLE (acquirer text, state text, changed_at timestamptz, recent_calls bigint, recent_failures bigint)
-LANGUAGE c SECURITY DEFINER ROWS 10 AS 'MODULE_PATHNAME', 'idem_breaker_states';
-COMMENT ON FUNCTION idempotency.breaker_states IS 'Internal: the breakers in shared memory.';
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 10 AS $$
+  -- In the alphabet, closed is before half_open, and that before open.
+  SELECT acquirer, max(state COLLATE "C"), max(changed_at), sum(recent_calls), sum(recent_failures)
+  FROM idempotency.on_every_node('idempotency.node_breakers()') node,
+       jsonb_to_record(node) AS (acquirer text, state text, changed_at timestamptz, recent_calls bigint, recent_failures bigint)
+  GROUP BY acquirer ORDER BY acquirer
+$$;
+COMMENT ON FUNCTION idempotency.breaker_states IS 'Internal: each breaker; on Citus, the most open of those on the nodes.';
 
--- Subqueries, so that reading only the states reads no history.
+-- The planner drops the last join for a query that reads only the states.
 CREATE VIEW idempotency.breakers AS
-SELECT b.*, a.breaker_forced IS NOT NULL AS forced,
-  (SELECT 2 * percentile_cont(0.99) WITHIN GROUP (ORDER BY latency)
-   FROM idempotency.attempts
-   WHERE acquirer = a.name AND began_at > now() - interval '24 hours' AND action <> 'inquire'
-     AND result NOT IN ('unknown', 'not_sent')
-   HAVING count(*) >= 100) AS suggested_slow_call,
-  (SELECT least(90, 20 + ceil(300 * avg((result IN ('unknown', 'not_sent'))::int)))::int
-   FROM idempotency.attempts
-   WHERE acquirer = a.name AND began_at > now() - interval '24 hours' AND action <> 'inquire'
-   HAVING count(result) >= 100) AS suggested_error_percent
-FROM idempotency.breaker_states() b JOIN idempotency.acquirers a ON a.name = b.acquirer;
+SELECT b.*, a.breaker_forced IS NOT NULL AS forced, suggested_slow_call, suggested_error_percent
+FROM idempotency.breaker_states() b JOIN idempotency.acquirers a ON a.name = b.acquirer
+LEFT JOIN (
+  SELECT acquirer,
+         CASE WHEN count(*) FILTER (WHERE NOT failed) >= 100
+              THEN 2 * percentile_cont(0.99) WITHIN GROUP (ORDER BY latency) FILTER (WHERE NOT failed) END AS suggested_slow_call,
+         CASE WHEN count(failed) >= 100 THEN least(90, 20 + ceil(300 * avg(failed::int)))::int END AS suggested_error_percent
+  FROM (SELECT acquirer, latency, result IN ('unknown', 'not_sent') AS failed FROM idempotency.attempts
+        WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers))
+          AND began_at > now() - interval '24 hours' AND action <> 'inquire') writes
+  GROUP BY acquirer
+) last_day ON last_day.acquirer = a.name;
 COMMENT ON VIEW idempotency.breakers IS 'The breaker of each acquirer, with thresholds suggested by its last day.';

@@ -51,7 +51,7 @@ CREATE TABLE idempotency.charge_names (
   idle_since timestamptz,
   -- Three ids of 255 characters can be too long for an index entry.
   charge_hash bytea NOT NULL,
-  PRIMARY KEY (name, charge_hash)
+  PRIMARY KEY (name, scope, charge_hash)
 );
 CREATE INDEX charge_names_idle_since ON idempotency.charge_names (idle_since) WHERE idle_since IS NOT NULL;
 SELECT pg_extension_config_dump('idempotency.charge_names', '');
@@ -109,11 +109,12 @@ COMMENT ON INDEX idempotency.charge_history_feed IS 'The feed of changes, in ord
 
 CREATE TABLE idempotency.feed_consumers (
   consumer text PRIMARY KEY,
-  acknowledged bigint NOT NULL DEFAULT 0
+  acknowledged bigint NOT NULL DEFAULT 0,
+  numbered_until timestamptz
 );
 SELECT pg_extension_config_dump('idempotency.feed_consumers', '');
 COMMENT ON TABLE idempotency.feed_consumers IS
-  'How far each consumer has acknowledged. The row with an empty name holds the last change_id given out.';
+  'How far each consumer has acknowledged. The row with an empty name holds the last change_id given out, and the latest time of a numbered change.';
 COMMENT ON INDEX idempotency.feed_consumers_pkey IS 'Finds a consumer.';
 
 CREATE FUNCTION @extschema@.idem_charge_create(
@@ -169,8 +170,9 @@ COMMENT ON FUNCTION idempotency.reviews_of IS 'Internal: the open reviews of one
 CREATE VIEW idempotency.reviews AS
 SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, c.currency, r.acquirer,
        r.acquirer_ref, r.since, r.advice
-FROM idempotency.charges c, idempotency.reviews_of(c.scope, c.charge_id) r
-WHERE c.review_at <= (SELECT clock_timestamp());  -- as a subquery, the clock is read once and the index is used
+-- As a subquery, the clock is read once and the index is used. OFFSET keeps Citus from sending the function to a shard.
+FROM (SELECT scope, charge_id, currency FROM idempotency.charges WHERE review_at <= (SELECT clock_timestamp()) OFFSET 0) c,
+     idempotency.reviews_of(c.scope, c.charge_id) r;
 COMMENT ON VIEW idempotency.reviews IS 'Everything in a charge that needs a person.';
 
 CREATE FUNCTION @extschema@.idem_review_resolve(

@@ -110,16 +110,40 @@ CREATE FUNCTION idempotency.sweep_keys()
 RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_sweep_keys';
 COMMENT ON FUNCTION idempotency.sweep_keys IS 'Internal: one batch of idem_expire. True if more is due.';
 
-CREATE VIEW idempotency.stuck_keys AS
-SELECT scope, key, attempt, downstream_key, trace_id, created_at, lease_until AS abandoned_at, expires_at
-FROM idempotency.keys
-WHERE completed_at IS NULL AND lease_until <= clock_timestamp() AND expires_at > clock_timestamp();
+CREATE FUNCTION idempotency.sweep_node_keys(max_keys int) RETURNS TABLE (deleted bigint, more_due boolean)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'idem_sweep_node_keys';
+COMMENT ON FUNCTION idempotency.sweep_node_keys IS 'Internal: what idem_expire does on each Citus node.';
+
+-- A plain view would do, but Citus reads shards as the view's caller, who may not read this table.
+CREATE FUNCTION idempotency.abandoned_keys()
+RETURNS TABLE (scope text, key text, attempt int, downstream_key uuid, trace_id text, created_at timestamptz,
+               abandoned_at timestamptz, expires_at timestamptz)
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+  SELECT scope, key, attempt, downstream_key, trace_id, created_at, lease_until, expires_at
+  FROM idempotency.keys
+  WHERE completed_at IS NULL AND lease_until <= clock_timestamp() AND expires_at > clock_timestamp()
+$$;
+COMMENT ON FUNCTION idempotency.abandoned_keys IS 'Internal: the rows of stuck_keys.';
+
+CREATE VIEW idempotency.stuck_keys AS SELECT * FROM idempotency.abandoned_keys();
 COMMENT ON VIEW idempotency.stuck_keys IS 'Keys whose owner left without completing. What it did is unknown.';
+
+CREATE FUNCTION idempotency.node_counters()
+RETURNS TABLE (claimed bigint, taken_over bigint, replay bigint, in_progress bigint, mismatch bigint,
+               once_first bigint, once_repeat bigint, expired bigint, counting_since timestamptz)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'idem_key_counters';
+COMMENT ON FUNCTION idempotency.node_counters IS 'Internal: the counters in the shared memory of this server.';
 
 CREATE FUNCTION idempotency.key_counters()
 RETURNS TABLE (claimed bigint, taken_over bigint, replay bigint, in_progress bigint, mismatch bigint,
                once_first bigint, once_repeat bigint, expired bigint, counting_since timestamptz)
-LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'idem_key_counters';
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 1 AS $$
+  SELECT sum(claimed), sum(taken_over), sum(replay), sum(in_progress), sum(mismatch), sum(once_first),
+         sum(once_repeat), sum(expired), min(counting_since)
+  FROM idempotency.on_every_node('idempotency.node_counters()') node,
+       jsonb_to_record(node) AS (claimed bigint, taken_over bigint, replay bigint, in_progress bigint, mismatch bigint,
+                                 once_first bigint, once_repeat bigint, expired bigint, counting_since timestamptz)
+$$;
 COMMENT ON FUNCTION idempotency.key_counters IS 'Internal: the counters behind key_stats.';
 
 CREATE VIEW idempotency.key_stats AS
@@ -129,9 +153,14 @@ SELECT claims, claimed, taken_over, replay, in_progress, mismatch,
 FROM idempotency.key_counters(), LATERAL (SELECT claimed + taken_over + replay + in_progress + mismatch) total (claims);
 COMMENT ON VIEW idempotency.key_stats IS 'Calls by outcome, and keys swept, in this database since counting_since.';
 
-CREATE FUNCTION idempotency.reset_key_stats()
+CREATE FUNCTION idempotency.reset_node_counters()
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idem_reset_key_stats';
+COMMENT ON FUNCTION idempotency.reset_node_counters IS 'Internal: sets the counters of this server to zero.';
+
+CREATE FUNCTION idempotency.reset_key_stats() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$ BEGIN PERFORM idempotency.on_every_node('idempotency.reset_node_counters()'); END $$;
 COMMENT ON FUNCTION idempotency.reset_key_stats IS 'Sets the counters of key_stats to zero.';
 
 -- The counters outlive a dropped extension. This also keeps the worker away until the first use.
-SELECT idempotency.reset_key_stats();
+SELECT idempotency.reset_node_counters();

@@ -8,15 +8,28 @@ SELECT b.acquirer, s.kind, coalesce(s.calls, 0) AS calls,
        s.latency[1] AS latency_p50, s.latency[2] AS latency_p95, s.latency[3] AS latency_p99,
        coalesce(s.retries, 0) AS retries, coalesce(s.unknowns, 0) AS unknowns, b.state AS breaker_state
 FROM idempotency.breaker_states() b
-LEFT JOIN LATERAL (
-  SELECT kind, count(*) AS calls, count(*) FILTER (WHERE result = 'approved') AS approved,
+LEFT JOIN (
+  SELECT acquirer, kind, count(*) AS calls, count(*) FILTER (WHERE result = 'approved') AS approved,
          count(*) FILTER (WHERE result = 'declined') AS declined, count(*) FILTER (WHERE attempt > 1) AS retries,
          count(*) FILTER (WHERE result = 'unknown' OR (result IS NULL AND send_by < statement_timestamp())) AS unknowns,
          percentile_cont('{0.5, 0.95, 0.99}'::float8[]) WITHIN GROUP (ORDER BY latency) FILTER (WHERE action <> 'inquire') AS latency
-  FROM idempotency.attempts WHERE acquirer = b.acquirer AND began_at > statement_timestamp() - interval '1 hour'
-  GROUP BY kind
-) s ON true;
+  FROM idempotency.attempts
+  WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers)) AND began_at > statement_timestamp() - interval '1 hour'
+  GROUP BY acquirer, kind
+) s USING (acquirer);
 COMMENT ON VIEW idempotency.acquirer_stats IS 'The last hour of each acquirer, by kind of operation.';
+
+CREATE FUNCTION idempotency.recent_answers(the_acquirer text) RETURNS TABLE (at timestamptz, approved float8)
+LANGUAGE plpgsql AS $$
+DECLARE
+  horizon CONSTANT timestamptz := statement_timestamp() - interval '7 days';
+BEGIN
+  RETURN QUERY SELECT began_at, (result = 'approved')::int::float8 FROM idempotency.attempts
+               WHERE acquirer = the_acquirer AND began_at > horizon AND kind = 'authorization' AND result IN ('approved', 'declined')
+               ORDER BY began_at DESC LIMIT 50000;
+END
+$$;
+COMMENT ON FUNCTION idempotency.recent_answers IS 'Internal: the latest approvals and declines of an acquirer, newest first.';
 
 -- Windows of answers, not of time, so that the test is as sharp at night as at noon. A fall of two points is
 -- seen as at least 1.5 nearly always, and four standard errors are reached by chance once in 30,000 looks.
@@ -26,11 +39,7 @@ SELECT DISTINCT ON (a.name) a.name AS acquirer, recent, baseline, size
 FROM idempotency.acquirers a, LATERAL (
   SELECT size, avg(approved) FILTER (WHERE place <= size) AS recent, avg(approved) FILTER (WHERE place > size) AS baseline,
          count(*) - size AS earlier
-  FROM (SELECT row_number() OVER (ORDER BY began_at DESC) AS place, began_at, (result = 'approved')::int::float8 AS approved
-        FROM idempotency.attempts
-        WHERE acquirer = a.name AND began_at > statement_timestamp() - interval '7 days' AND kind = 'authorization'
-          AND result IN ('approved', 'declined')
-        ORDER BY began_at DESC LIMIT 50000) answers,
+  FROM idempotency.recent_answers(a.name) WITH ORDINALITY answers (began_at, approved, place),
        unnest('{200, 1000, 3000, 10000}'::int[]) size
   GROUP BY size
   HAVING count(*) >= 2 * size AND min(began_at) FILTER (WHERE place <= size) > statement_timestamp() - interval '6 hours'
@@ -42,39 +51,54 @@ COMMENT ON VIEW idempotency.authorization_drops IS 'Internal: busy acquirers tha
 
 CREATE FUNCTION idempotency.current_alerts()
 RETURNS TABLE (rank int, severity text, kind text, subject text, count bigint, summary text)
-LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-  WITH reviews AS MATERIALIZED (SELECT kind, acquirer FROM idempotency.reviews)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+DECLARE
+  -- This also loads the library, without which a new session doesn't know its settings.
+  distributed CONSTANT boolean := idempotency.is_distributed();
+  hour_ago CONSTANT timestamptz := statement_timestamp() - interval '1 hour';
+  retrying_count bigint;
+  acquirer_row record;
+BEGIN
+  RETURN QUERY
   SELECT 1, 'page', 'authorization_rate', acquirer, size::bigint,
          format('%s%% of the last %s authorizations were approved, against %s%% before.',
                 round(100 * recent::numeric, 1), size, round(100 * baseline::numeric, 1))
-  FROM idempotency.authorization_drops
-  UNION ALL
+  FROM idempotency.authorization_drops;
+
+  RETURN QUERY
+  WITH reviews AS MATERIALIZED (SELECT kind, acquirer FROM idempotency.reviews)
   SELECT 2, 'page', 'surplus_approval', acquirer, count(*), 'Customers have a second approval. See idempotency.reviews.'
   FROM reviews WHERE kind = 'surplus_approval' GROUP BY acquirer
   UNION ALL
-  SELECT 3, 'page', 'retry_queue_full', NULL, count(*), 'New authorizations are being rejected as overloaded.'
-  -- Calling key_counters loads the library, without which a new session doesn't know the setting.
-  FROM idempotency.call_queue WHERE retrying
-  HAVING count(*) >= (SELECT current_setting('idempotency.max_retry_queue')::int FROM idempotency.key_counters())
-  UNION ALL
   SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
-  FROM reviews WHERE kind <> 'surplus_approval' HAVING count(*) > 0
-  UNION ALL
+  FROM reviews WHERE kind <> 'surplus_approval' HAVING count(*) > 0;
+
+  -- On Citus the limit is for each scope.
+  SELECT CASE WHEN distributed THEN max(waiting) ELSE sum(waiting) END INTO retrying_count
+  FROM (SELECT count(*) AS waiting FROM idempotency.call_queue WHERE retrying GROUP BY scope) scopes;
+  RETURN QUERY
+  SELECT 3, 'page', 'retry_queue_full', NULL, retrying_count, 'New authorizations are being rejected as overloaded.'
+  WHERE retrying_count >= current_setting('idempotency.max_retry_queue')::int;
+
+  RETURN QUERY
   SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
   FROM idempotency.discrepancies GROUP BY acquirer
   UNION ALL
   SELECT 6, 'ticket', 'settlement_file_missing', d.acquirer, 1, 'Money is overdue, and no file has come since it was taken.'
   FROM idempotency.settlement_deadlines d
-  WHERE EXISTS (SELECT FROM idempotency.charges c
-                WHERE c.acquirer = d.acquirer AND c.captured > 0 AND c.unreported_since <= statement_timestamp() - d.delay
-                  AND c.unreported_since > coalesce(d.last_import, '-infinity'))
-  UNION ALL
-  SELECT 7, 'ticket', 'slow_calls', a.name, slow, 'More than one call in twenty was slow in the last hour.'
-  FROM idempotency.acquirers a, LATERAL (
-    SELECT count(*) FILTER (WHERE latency >= a.breaker_slow_call) AS slow, count(*) AS calls FROM idempotency.attempts
-    WHERE acquirer = a.name AND began_at > statement_timestamp() - interval '1 hour') s
-  WHERE slow * 20 > calls
-  UNION ALL
+  WHERE EXISTS (SELECT FROM idempotency.overdue_charges(d.acquirer, d.delay) c
+                WHERE c.captured > 0 AND c.unreported_since > coalesce(d.last_import, '-infinity'));
+
+  FOR acquirer_row IN SELECT name, breaker_slow_call FROM idempotency.acquirers LOOP
+    RETURN QUERY
+    SELECT 7, 'ticket', 'slow_calls', acquirer_row.name, slow, 'More than one call in twenty was slow in the last hour.'
+    FROM (SELECT count(*) FILTER (WHERE latency >= acquirer_row.breaker_slow_call) AS slow, count(*) AS calls
+          FROM idempotency.attempts WHERE acquirer = acquirer_row.name AND began_at > hour_ago) last_hour
+    WHERE slow * 20 > calls;
+  END LOOP;
+
+  RETURN QUERY
   SELECT 8, 'ticket', 'stuck_keys', NULL, count(*), 'Owners left without completing. See idempotency.stuck_keys.'
   FROM idempotency.stuck_keys HAVING count(*) > 0
   UNION ALL
@@ -83,7 +107,8 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
   WHERE s.expires_at IS NULL AND s.created_at + e.rotate_every < clock_timestamp()
   UNION ALL
   SELECT 10, 'ticket', 'maintenance_not_running', NULL, 1, 'Housekeeping is overdue. Check the worker, or the pg_cron job.'
-  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes'
+  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes';
+END
 $$;
 COMMENT ON FUNCTION idempotency.current_alerts IS 'Internal: the rows of idempotency.alerts.';
 
@@ -96,6 +121,10 @@ CREATE FUNCTION idempotency.metric_labels(VARIADIC pairs text[]) RETURNS text LA
   FROM generate_series(1, cardinality(pairs), 2) n
 $$;
 COMMENT ON FUNCTION idempotency.metric_labels IS 'Internal: names and values as Prometheus labels, escaped.';
+
+CREATE FUNCTION idempotency.retry_queue_length() RETURNS bigint LANGUAGE plpgsql
+AS $$ BEGIN RETURN (SELECT count(*) FROM idempotency.call_queue WHERE retrying); END $$;
+COMMENT ON FUNCTION idempotency.retry_queue_length IS 'Internal: how many operations await a retry.';
 
 CREATE FUNCTION @extschema@.idem_metrics() RETURNS text
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 1 AS $$
@@ -126,7 +155,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
     FROM acquirers, LATERAL (VALUES ('50', latency_p50), ('95', latency_p95), ('99', latency_p99)) l (p, latency)
     UNION ALL SELECT DISTINCT 'breaker_state', idempotency.metric_labels('acquirer', acquirer, 'state', state), (state = breaker_state)::int
     FROM acquirers, unnest('{closed, open, half_open}'::text[]) state
-    UNION ALL SELECT 'retry_queue_length', '', count(*) FROM idempotency.call_queue WHERE retrying
+    UNION ALL SELECT 'retry_queue_length', '', idempotency.retry_queue_length()
     UNION ALL SELECT 'alert', idempotency.metric_labels('severity', severity, 'kind', kind, 'subject', subject), count
     FROM idempotency.alerts)
   SELECT string_agg(format(E'# HELP idempotency_%1$s %2$s\n# TYPE idempotency_%1$s %3$s\n', name, help,

@@ -136,6 +136,18 @@ FROM idempotency.acquirers a,
 WHERE settlement_delay IS NOT NULL OR last_import IS NOT NULL;
 COMMENT ON VIEW idempotency.settlement_deadlines IS 'Internal: the acquirers that are reconciled, and how long each may take.';
 
+CREATE FUNCTION idempotency.overdue_charges(the_acquirer text, delay interval)
+RETURNS TABLE (scope text, charge_id text, currency text, captured bigint, unreported_since timestamptz)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp ROWS 10 AS $$
+DECLARE
+  horizon CONSTANT timestamptz := clock_timestamp() - delay;
+BEGIN
+  RETURN QUERY SELECT c.scope, c.charge_id COLLATE "default", c.currency, c.captured, c.unreported_since
+               FROM idempotency.charges c WHERE c.acquirer = the_acquirer AND c.unreported_since <= horizon;
+END
+$$;
+COMMENT ON FUNCTION idempotency.overdue_charges IS 'Internal: the charges with money that no file has reported in time.';
+
 CREATE VIEW idempotency.discrepancies AS
 SELECT d.kind, d.acquirer, d.scope, d.charge_id, d.reference AS acquirer_ref, l.currency, d.expected,
        l.amount AS reported, f.name AS file, d.line, d.file_id, l.type, d.found_at AS since
@@ -146,8 +158,7 @@ WHERE d.accepted_because IS NULL
 UNION ALL
 SELECT u.kind, a.acquirer, c.scope, c.charge_id, u.acquirer_ref, c.currency, u.amount, NULL, NULL, NULL, NULL, NULL, u.since + a.delay
 FROM idempotency.settlement_deadlines a,
-     LATERAL (SELECT scope, charge_id, currency FROM idempotency.charges
-              WHERE acquirer = a.acquirer AND unreported_since <= (SELECT clock_timestamp()) - a.delay OFFSET 0) c,
+     idempotency.overdue_charges(a.acquirer, a.delay) c,
      idempotency.unreported_in(c.scope, c.charge_id) u
 WHERE u.since <= clock_timestamp() - a.delay
   -- A line with the wrong amount has reported it, and is a discrepancy already.

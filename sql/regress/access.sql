@@ -13,7 +13,7 @@ INSERT INTO test.actions (action, statement) VALUES
   ('stats', 'TABLE idempotency.key_stats'), ('reset', 'SELECT idempotency.reset_key_stats()'),
   ('forget', $$SELECT idem_forget('s', 'm')$$), ('forget_scope', $$SELECT idem_forget_scope('s')$$),
   ('expire', 'SELECT idem_expire()'), ('maintain', 'CALL idem_maintain()'), ('read_table', 'TABLE idempotency.keys'),
-  ('write_table', 'DELETE FROM idempotency.keys'), ('write_view', 'DELETE FROM idempotency.stuck_keys'),
+  ('write_table', 'DELETE FROM idempotency.keys'),
   ('grant', $$SELECT idem_grant('regress_app', 'admin')$$), ('revoke', $$SELECT idem_revoke('regress_app')$$);
 
 SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');

@@ -20,7 +20,7 @@ pg::Statement select_acquirers{R"(
     a.breaker_open_for, a.breaker_slow_call, a.breaker_min_calls, a.breaker_error_percent,
     a.breaker_probes, a.breaker_forced
   FROM idempotency.acquirers a
-  LEFT JOIN idempotency.charges c ON c.scope = $1 AND c.charge_id = $2
+  LEFT JOIN (SELECT * FROM idempotency.charges WHERE scope = $1 AND charge_id = $2) c ON true
   ORDER BY a.priority, a.name)"};
 
 Acquirer acquirer_of(const pg::Rows& rows, std::size_t row) {
@@ -63,9 +63,9 @@ std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charg
   return acquirers;
 }
 
-std::optional<Time> admit(pg::Session& session, const Acquirer& acquirer, Time now) {
+std::optional<Time> admit(pg::Session& session, std::string_view scope, const Acquirer& acquirer, Time now) {
   if (acquirer.max_in_flight &&
-      count_in_flight(session, acquirer.name, *acquirer.max_in_flight) >= *acquirer.max_in_flight) {
+      count_in_flight(session, scope, acquirer.name, *acquirer.max_in_flight) >= *acquirer.max_in_flight) {
     return now + acquirer.sends.backoff(1, pg::random_fraction());
   }
   return worker::with_breaker(acquirer.name,

@@ -10,7 +10,7 @@ namespace idem::charges {
 std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charge);
 
 // Lets one write go to the acquirer, or says when to ask again.
-std::optional<Time> admit(pg::Session& session, const Acquirer& acquirer, Time now);
+std::optional<Time> admit(pg::Session& session, std::string_view scope, const Acquirer& acquirer, Time now);
 
 // Tells the acquirer's breaker how a write went.
 void report_call(const Acquirer& acquirer, Time began_at, Time now, bool is_error);

@@ -21,7 +21,7 @@ class Work {
                .jitter = pg::random_fraction(),
                .routing_deadline = pg::settings().routing_deadline.get(),
                .admit = [this](const Acquirer& acquirer) {
-                 return admit(charges_.session(), acquirer, around_.now);
+                 return admit(charges_.session(), id_.scope, acquirer, around_.now);
                }};
   }
 

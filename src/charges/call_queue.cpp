@@ -1,5 +1,6 @@
 #include "charges/call_queue.h"
 
+#include "pg/distribution.h"
 #include "pg/transaction.h"
 #include "worker/launcher.h"
 
@@ -14,28 +15,38 @@ pg::Statement move_row{R"(
 
 // The charge is locked too. Otherwise a poller that began an attempt before committing could deadlock with a
 // caller who holds the charge and wants its queue row.
-pg::Statement lock_due{R"(
-  SELECT q.scope, q.charge_id, q.ref, q.retrying
+pg::Statement lock_due{
+    R"(
+  SELECT q.scope, q.charge_id, q.ref
   FROM idempotency.call_queue q,
        LATERAL (SELECT FROM idempotency.charges c WHERE c.scope = q.scope AND c.charge_id = q.charge_id
                 FOR NO KEY UPDATE SKIP LOCKED) charge
-  WHERE q.due_at <= $1 ORDER BY q.due_at LIMIT $2 FOR UPDATE OF q SKIP LOCKED)"};
+  WHERE q.due_at <= $1 ORDER BY q.due_at LIMIT $2 FOR UPDATE OF q SKIP LOCKED)",
+    // Citus can't lock across shards, so there each charge is locked in its turn.
+    "SELECT scope, charge_id, ref FROM idempotency.call_queue WHERE due_at <= $1 ORDER BY due_at LIMIT $2"};
+
+pg::Statement try_lock_charge{
+    "SELECT FROM idempotency.charges WHERE scope = $1 AND charge_id = $2 FOR NO KEY UPDATE SKIP LOCKED"};
+
+pg::Statement lease_row{R"(
+  UPDATE idempotency.call_queue SET due_at = $5, in_flight_at = NULL
+  WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND due_at <= $4)"};
 
 Datum due(pg::Call& call) {
   worker::begin_write("idem_attempts_due()");
   const std::int64_t limit = std::min(call.positive_count(0, "max_rows"), most_rows);
   pg::Session session;
-  const pg::PinnedSettings index_order({{"enable_sort", "off"}});
+  const pg::PinnedSettings pinned = pg::in_index_order();
   const Time now = pg::now();
   const pg::Rows rows = session.run(lock_due, now, limit);
   call.begin_rows();
   for (std::size_t row = 0; row < rows.size(); ++row) {
     ChargeId id;
     std::string_view ref;
-    QueuePlace place{.due_at = now + pg::settings().lease.get()};
-    rows.read_into(row, id.scope, id.charge_id, ref, place.retrying);
-    queue(session, id, ref, place);
-    call.add_row(id.scope, id.charge_id, ref);
+    rows.read_into(row, id.scope, id.charge_id, ref);
+    if (pg::is_distributed() && session.run(try_lock_charge, id.scope, id.charge_id).empty()) continue;
+    if (!session.run(lease_row, id.scope, id.charge_id, ref, now, now + pg::settings().lease.get()).empty())
+      call.add_row(id.scope, id.charge_id, ref);
   }
   return pg::Call::nothing();
 }
@@ -62,15 +73,19 @@ void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref) {
   session.run(remove, id.scope, id.charge_id, ref);
 }
 
-std::int64_t count_in_flight(pg::Session& session, std::string_view acquirer, std::int64_t enough) {
-  static pg::Statement count{R"(
-    SELECT count(*) FROM (SELECT FROM idempotency.call_queue WHERE in_flight_at = $1 AND due_at > $2 LIMIT $3) writes)"};
-  return session.run(count, acquirer, pg::now(), enough).scalar<std::int64_t>();
+std::int64_t count_in_flight(pg::Session& session, std::string_view scope, std::string_view acquirer,
+                             std::int64_t enough) {
+#define COUNT_IN_FLIGHT(also)                                                                             \
+  "SELECT count(*) FROM (SELECT FROM idempotency.call_queue WHERE in_flight_at = $1 AND due_at > $2" also \
+  " LIMIT $3) writes"
+  static pg::Statement count{COUNT_IN_FLIGHT(""), COUNT_IN_FLIGHT(" AND scope = $4")};
+  return session.run(count, acquirer, pg::now(), enough, scope).scalar<std::int64_t>();
 }
 
-bool retry_queue_is_full(pg::Session& session) {
-  static pg::Statement find_last{"SELECT FROM idempotency.call_queue WHERE retrying OFFSET $1 LIMIT 1"};
-  return !session.run(find_last, std::int64_t{pg::settings().max_retry_queue} - 1).empty();
+bool retry_queue_is_full(pg::Session& session, std::string_view scope) {
+#define FIND_LAST(also) "SELECT FROM idempotency.call_queue WHERE retrying" also " OFFSET $1 LIMIT 1"
+  static pg::Statement find_last{FIND_LAST(""), FIND_LAST(" AND scope = $2")};
+  return !session.run(find_last, std::int64_t{pg::settings().max_retry_queue} - 1, scope).empty();
 }
 
 }  // namespace idem::charges

@@ -17,7 +17,9 @@ void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const
 void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref);
 
 // These two don't see other transactions' uncommitted rows, so their limits can be passed by that many.
-std::int64_t count_in_flight(pg::Session& session, std::string_view acquirer, std::int64_t enough);
-bool retry_queue_is_full(pg::Session& session);
+// On Citus they count only the scope, as a delegated call can read no other.
+std::int64_t count_in_flight(pg::Session& session, std::string_view scope, std::string_view acquirer,
+                             std::int64_t enough);
+bool retry_queue_is_full(pg::Session& session, std::string_view scope);
 
 }  // namespace idem::charges

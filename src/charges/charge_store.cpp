@@ -3,6 +3,7 @@
 #include "charges/call_queue.h"
 #include "core/reviews.h"
 #include "core/sha256.h"
+#include "pg/distribution.h"
 #include "pg/transaction.h"
 
 namespace idem::charges {
@@ -12,14 +13,24 @@ using pg::null_if_empty;
 using pg::NullableText;
 using std::optional;
 
-#define SELECT_CHARGE                                                                                \
-  "SELECT amount, auto_capture, currency, trace_id, version, entries, purged, attempt_writes > 0, "  \
-  "EXISTS (SELECT FROM idempotency.acquirers), EXISTS (SELECT FROM idempotency.waiting_facts) FROM " \
-  "idempotency.charges WHERE scope = $1 AND charge_id = $2"
+#define CHARGE_COLUMNS \
+  "amount, auto_capture, currency, trace_id, version, entries, purged, attempt_writes > 0, "
+#define THE_CHARGE " WHERE scope = $1 AND charge_id = $2"
+#define SELECT_CHARGE                            \
+  "SELECT " CHARGE_COLUMNS                       \
+  "EXISTS (SELECT FROM idempotency.acquirers), " \
+  "EXISTS (SELECT FROM idempotency.waiting_facts) FROM idempotency.charges" THE_CHARGE
+// A delegated call can't reach the inbox, which is on the coordinator.
+#define SELECT_FROM_SHARD "SELECT " CHARGE_COLUMNS "false, false FROM idempotency.charges" THE_CHARGE
 
-pg::Statement read_charge{SELECT_CHARGE};
-pg::Statement try_lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE SKIP LOCKED"};
-pg::Statement lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE"};
+pg::Statement read_charge{SELECT_CHARGE, SELECT_FROM_SHARD};
+pg::Statement try_lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE SKIP LOCKED",
+                              SELECT_FROM_SHARD " FOR NO KEY UPDATE SKIP LOCKED"};
+// A shard move waits for a write, but would leave a mere row lock behind.
+pg::Statement lock_charge{SELECT_CHARGE " FOR NO KEY UPDATE",
+                          "UPDATE idempotency.charges SET entries = entries" THE_CHARGE
+                          " RETURNING " CHARGE_COLUMNS "false, false"};
+pg::Statement find_any_acquirer{"SELECT FROM idempotency.acquirers LIMIT 1"};
 
 // The bound keeps an unlocked read consistent with the row that was read before it.
 pg::Statement read_history{R"(
@@ -31,16 +42,15 @@ pg::Statement reserve_id{
     "INSERT INTO idempotency.charges (scope, charge_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"};
 
 pg::Statement insert_charge{R"(
-  WITH charge AS (
-    INSERT INTO idempotency.charges (scope, charge_id, amount, auto_capture, currency, card_brand, country, acquirers,
-                                     downstream_key, trace_id, metadata, created_at, claim_scope, claim_key, claimed_at,
-                                     state, version, entries)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 'created', 1, 1)
-    ON CONFLICT DO NOTHING RETURNING 1
-  )
+  INSERT INTO idempotency.charges (scope, charge_id, amount, auto_capture, currency, card_brand, country, acquirers,
+                                   downstream_key, trace_id, metadata, created_at, claim_scope, claim_key, claimed_at,
+                                   state, version, entries)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 'created', 1, 1) ON CONFLICT DO NOTHING)"};
+
+pg::Statement insert_first_entry{R"(
   INSERT INTO idempotency.charge_history (scope, charge_id, entry, at, deadline, event, outcome, amount, trace_id,
                                           state, version, change_id)
-  SELECT $1, $2, 1, $12, $12, 'created', 'applied', $3, $10, 'created', 1, 0 FROM charge)"};
+  VALUES ($1, $2, 1, $3, $3, 'created', 'applied', $4, $5, 'created', 1, 0))"};
 
 pg::Statement update_terms{R"(
   UPDATE idempotency.charges
@@ -87,6 +97,11 @@ NullableText trace_id_for(const StoredCharge& charge) {
   return charge.trace_id ? charge.trace_id : pg::current_trace_id();
 }
 
+std::string_view text_of(const Uuid& uuid) {
+  const Datum value = pg::to_sql(uuid).value;
+  return pg::guarded([&] { return DatumGetCString(DirectFunctionCall1(uuid_out, value)); });
+}
+
 Entry entry_of(const pg::Rows& rows, std::size_t row) {
   Entry entry;
   rows.read_into(row, entry.number, entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount,
@@ -96,35 +111,44 @@ Entry entry_of(const pg::Rows& rows, std::size_t row) {
 }
 
 // The row of the charge's own id also says when to consider it for purging.
-void add_names(pg::Session& session, const ChargeId& id, NullableText trace_id, NullableText key = {},
-               optional<Uuid> downstream_key = {}) {
+void add_names(pg::Session& session, const ChargeId& id, std::initializer_list<NullableText> names) {
   static pg::Statement insert{R"(
-    INSERT INTO idempotency.charge_names (name, scope, charge_id, charge_hash, idle_since)
-    SELECT name, $1, $2, substr($3, 1, 12), CASE WHEN name = $2 THEN $4 END
-    FROM unnest(ARRAY[$2, $5, $6, $7::text]) name WHERE name IS NOT NULL ON CONFLICT DO NOTHING)"};
-  session.run(insert, id.scope, id.charge_id, sha256({id.scope, {"\0", 1}, id.charge_id}), pg::now(),
-              trace_id, key, downstream_key);
+    INSERT INTO idempotency.charge_names (scope, charge_id, name, charge_hash, idle_since)
+    VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING)"};
+  const Digest digest = sha256({id.charge_id});
+  const pg::Bytea hash{pg::copy_bytes(bytes_of(digest).substr(0, 12))};
+  for (const NullableText& name : names) {
+    if (name)
+      session.run(insert, id.scope, id.charge_id, name, hash,
+                  name == id.charge_id ? optional(pg::now()) : std::nullopt);
+  }
 }
 
-bool write_terms(pg::Session& session, pg::Statement& statement, const ChargeId& id,
-                 const NewCharge& charge) {
+bool write_terms(pg::Session& session, pg::Statement& statement, const ChargeId& id, const NewCharge& charge,
+                 Time at) {
   pg::make_durable();
   const pg::Rows written = session.run(
       statement, id.scope, id.charge_id, charge.terms.amount, charge.terms.auto_capture, charge.currency,
       charge.card_brand, charge.country, charge.acquirers, charge.downstream_key, charge.trace_id,
-      charge.metadata, pg::now(), charge.claim_scope, charge.claim_key, charge.claimed_at);
-  if (!written.empty()) add_names(session, id, charge.trace_id, charge.claim_key, charge.downstream_key);
-  return !written.empty();
+      charge.metadata, at, charge.claim_scope, charge.claim_key, charge.claimed_at);
+  if (written.empty()) return false;
+  add_names(session, id,
+            {id.charge_id, charge.trace_id, charge.claim_key,
+             charge.downstream_key ? NullableText(text_of(*charge.downstream_key)) : std::nullopt});
+  return true;
 }
 
 }  // namespace
 
 bool ChargeStore::insert(const ChargeId& id, const NewCharge& charge) {
-  return write_terms(session_, insert_charge, id, charge);
+  const Time at = pg::now();
+  if (!write_terms(session_, insert_charge, id, charge, at)) return false;
+  session_.run(insert_first_entry, id.scope, id.charge_id, at, charge.terms.amount, charge.trace_id);
+  return true;
 }
 
 void ChargeStore::fill_in(StoredCharge& charge, const NewCharge& terms) {
-  write_terms(session_, update_terms, charge.id, terms);
+  write_terms(session_, update_terms, charge.id, terms, pg::now());
   charge.terms = terms.terms;
   charge.currency = terms.currency;
   charge.trace_id = terms.trace_id;
@@ -142,6 +166,7 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
   bool has_attempts = false;
   found.read_into(0, amount, auto_capture, charge.currency, charge.trace_id, charge.version, entry_count,
                   charge.purged, has_attempts, charge.uses_queue, charge.facts_are_waiting);
+  if (pg::is_distributed()) charge.uses_queue = !session_.run(find_any_acquirer).empty();
   if (amount) charge.terms = {*amount, auto_capture.value()};
 
   // A statement of its own, whose snapshot is taken once the lock is held.
@@ -166,16 +191,20 @@ optional<StoredCharge> ChargeStore::read(const ChargeId& id) { return load(read_
 
 optional<StoredCharge> ChargeStore::lock(const ChargeId& id) { return load(lock_charge, id); }
 
-optional<StoredCharge> ChargeStore::try_lock(const ChargeId& id) { return load(try_lock_charge, id); }
+optional<StoredCharge> ChargeStore::try_lock(const ChargeId& id) {
+  if (!pg::is_distributed()) return load(try_lock_charge, id);
+  return session_.run(try_lock_charge, id.scope, id.charge_id).empty() ? std::nullopt : lock(id);
+}
 
 StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
   if (optional<StoredCharge> charge = lock(id)) return std::move(*charge);
-  if (!session_.run(reserve_id, id.scope, id.charge_id).empty()) add_names(session_, id, {});
+  if (!session_.run(reserve_id, id.scope, id.charge_id).empty()) add_names(session_, id, {id.charge_id});
   return lock(id).value();
 }
 
 void ChargeStore::stamp(const StoredCharge& charge, Entry& entry) {
-  entry.at = pg::now();
+  // The feed orders a charge's entries by time, and clocks can step back or differ between nodes.
+  entry.at = charge.entries.empty() ? pg::now() : std::max(pg::now(), charge.entries.back().at + Duration{1});
   entry.deadline = entry.at + pg::settings().review_deadline.get();
   if (role_of(entry.event) == Role::command) entry.provider_key = pg::random_uuid();
   if (entry.event == Event::authorized || entry.verdict == Event::authorized) {
@@ -225,7 +254,7 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
                notes.response_code, notes.details, trace_id_for(charge), charge.state(totals),
                totals.authorized, totals.captured, totals.refunded, totals.refund_pending, decision.version,
                change_id, entry.mismatched);
-  if (!charge.trace_id && pg::current_trace_id()) add_names(session_, id, pg::current_trace_id());
+  if (!charge.trace_id && pg::current_trace_id()) add_names(session_, id, {pg::current_trace_id()});
   charge.entries.push_back(entry);
   charge.version = decision.version;
   if (!charge.uses_queue) return;

@@ -1,5 +1,9 @@
 #include "charges/inbox.h"
 
+#include <set>
+
+#include "pg/columns.h"
+#include "pg/distribution.h"
 #include "pg/transaction.h"
 
 namespace idem::charges {
@@ -12,13 +16,16 @@ constexpr std::int64_t batch_size = 200;
 pg::Statement find_by_key{
     "SELECT scope, charge_id FROM idempotency.charge_history WHERE provider_key = $1 LIMIT 1"};
 
-#define NAMING_CHARGES(column)                                                       \
+// OFFSET keeps a plan made for tiny tables from becoming a join, but Citus can't push it down.
+#define NAMING_CHARGES(column, fence)                                                \
   "SELECT DISTINCT scope, charge_id FROM idempotency.charge_history h WHERE " column \
   " = $1 "                                                                           \
   "AND coalesce(acquirer = $2, true) AND EXISTS (SELECT FROM idempotency.charges c " \
-  "WHERE (c.scope, c.charge_id) = (h.scope, h.charge_id) AND c.amount IS NOT NULL OFFSET 0) LIMIT 2"
-pg::Statement find_by_reference{NAMING_CHARGES("acquirer_ref")};
-pg::Statement find_by_authorization{NAMING_CHARGES("authorization_id")};
+  "WHERE (c.scope, c.charge_id) = (h.scope, h.charge_id) AND c.amount IS NOT NULL " fence ") LIMIT 2"
+pg::Statement find_by_reference{NAMING_CHARGES("acquirer_ref", "OFFSET 0"),
+                                NAMING_CHARGES("acquirer_ref", "")};
+pg::Statement find_by_authorization{NAMING_CHARGES("authorization_id", "OFFSET 0"),
+                                    NAMING_CHARGES("authorization_id", "")};
 
 #define FACT_COLUMNS                                                                               \
   "acquirer, endpoint, event_id, event_type, fact, acquirer_ref, amount, currency, provider_key, " \
@@ -29,10 +36,9 @@ pg::Statement keep_fact{"INSERT INTO idempotency.waiting_facts (" FACT_COLUMNS
                         ", received_at, retry_at, unmatched_at"
                         ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $14, $15)"};
 
-pg::Statement lock_naming{"SELECT id, " FACT_COLUMNS R"( FROM idempotency.waiting_facts
-  WHERE names && ARRAY(SELECT DISTINCT name FROM idempotency.charge_history, unnest(ARRAY[acquirer_ref, authorization_id]) name
-                       WHERE scope = $1 AND charge_id = $2 AND name IS NOT NULL)
-  ORDER BY id FOR UPDATE SKIP LOCKED)"};
+pg::Statement lock_naming{
+    "SELECT id, " FACT_COLUMNS
+    " FROM idempotency.waiting_facts WHERE names && $1 ORDER BY id FOR UPDATE SKIP LOCKED"};
 
 pg::Statement lock_due{
     "SELECT id, " FACT_COLUMNS
@@ -41,10 +47,10 @@ pg::Statement lock_due{
 pg::Statement forget_fact{"DELETE FROM idempotency.waiting_facts WHERE id = $1"};
 
 // Each wait is as long as all before it. The retries end with the deadline, but a charge that turns up
-// later still collects the fact.
+// later still collects the fact. On Citus it can't, so there they go on.
 pg::Statement postpone{R"(
   UPDATE idempotency.waiting_facts
-  SET retry_at = CASE WHEN $2 < unmatched_at THEN $2 + greatest($2 - received_at, interval '1 millisecond') END WHERE id = $1)"};
+  SET retry_at = CASE WHEN $2 < unmatched_at OR $3 THEN $2 + greatest($2 - received_at, interval '1 millisecond') END WHERE id = $1)"};
 
 struct Waiting {
   std::int64_t id = 0;
@@ -59,6 +65,14 @@ Waiting waiting_in(const pg::Rows& rows, std::size_t row) {
                  fact.acquirer_ref, fact.amount, fact.currency, fact.provider_key, fact.payment_ref,
                  fact.authorization_id, fact.response_code, fact.quirk);
   return waiting;
+}
+
+pg::TextArray names_in(const Charge& charge) {
+  std::set<std::string_view> names;
+  for (const Entry& entry : charge.entries) names.insert({entry.acquirer_ref, entry.authorization_id});
+  names.erase("");
+  const std::vector<std::string_view> list(names.begin(), names.end());
+  return pg::column_of(std::span(list), std::identity{});
 }
 
 void keep(pg::Session& session, const ReportedFact& fact, const Origin& origin) {
@@ -114,7 +128,7 @@ Datum retry_batch(pg::Call& call) {
     if (charge && apply(charges, *charge, fact, origin)) {
       charges.session().run(forget_fact, id);
     } else {
-      charges.session().run(postpone, id, pg::now());
+      charges.session().run(postpone, id, pg::now(), pg::is_distributed());
     }
   }
   return call.value(due.size() == batch_size);
@@ -144,6 +158,8 @@ std::optional<ChargeId> find_charge(ChargeStore& charges, const ReportedFact& fa
 Delivered deliver(ChargeStore& charges, std::span<const ReportedFact> facts, const Origin& origin) {
   const std::optional<ChargeId> id = find_charge(charges, facts.back(), origin.acquirer);
   std::optional<StoredCharge> charge = id ? charges.lock(*id) : std::nullopt;
+  // A webhook is never delegated, so it can reach the inbox.
+  if (charge && pg::is_distributed()) charge->facts_are_waiting = true;
   Delivered last;
   bool any_applied = false;
   for (const ReportedFact& fact : facts) {
@@ -171,7 +187,7 @@ bool collect_waiting_facts(ChargeStore& charges, StoredCharge& charge) {
   // last.
   for (bool progress = true; progress; any = any || progress) {
     progress = false;
-    const pg::Rows rows = charges.session().run(lock_naming, charge.id.scope, charge.id.charge_id);
+    const pg::Rows rows = charges.session().run(lock_naming, names_in(charge));
     for (std::size_t row = 0; row < rows.size(); ++row) {
       const auto [id, origin, fact] = waiting_in(rows, row);
       const std::optional<ChargeId> found = find_charge(charges, fact, origin.acquirer);

@@ -39,7 +39,8 @@ Datum create(pg::Call& call) {
       .metadata = pg::limited_json(call, 10, "metadata")};
   using namespace std::string_view_literals;
   ChargeStore charges;
-  const std::optional<keys::ClaimLink> claim = keys::find_claim(charges.session(), wanted.downstream_key);
+  const std::optional<keys::ClaimLink> claim =
+      keys::find_claim(charges.session(), wanted.downstream_key, id.scope);
   if (claim) {
     wanted.claim_scope = claim->scope;
     wanted.claim_key = claim->key;
@@ -84,8 +85,8 @@ Datum transition(pg::Call& call) {
   ChargeStore charges;
   StoredCharge charge =
       is_fact(request.entry.event) ? charges.lock_or_reserve(id) : charges.lock(id).value_or(StoredCharge{});
-  request.overloaded =
-      request.entry.event == Event::authorize && charge.uses_queue && retry_queue_is_full(charges.session());
+  request.overloaded = request.entry.event == Event::authorize && charge.uses_queue &&
+                       retry_queue_is_full(charges.session(), id.scope);
   const Decision decision = charges.submit(charge, request, notes);
   const Totals totals =
       decision.entry && collect_waiting_facts(charges, charge) ? Ledger(charge).totals : decision.totals;

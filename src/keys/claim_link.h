@@ -15,6 +15,8 @@ struct ClaimLink {
 void remember_claim(const KeyId& id, const KeyRecord& record, const KeyContents& contents);
 
 // The claim with this downstream key. Without one, the claim that this transaction took last.
-std::optional<ClaimLink> find_claim(pg::Session& session, std::optional<Uuid> downstream_key);
+// On Citus, a delegated call can look only in its own scope.
+std::optional<ClaimLink> find_claim(pg::Session& session, std::optional<Uuid> downstream_key,
+                                    std::string_view scope);
 
 }  // namespace idem::keys

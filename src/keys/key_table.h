@@ -3,6 +3,7 @@
 
 #include "keys/key_row.h"
 #include "keys/table_shape.h"
+#include "pg/distribution.h"
 
 namespace idem::keys {
 
@@ -11,7 +12,10 @@ struct KeyVersion {
   ItemPointerData place{};
   TransactionId writer = InvalidTransactionId;
 
-  [[nodiscard]] bool is_own() const { return TransactionIdIsCurrentTransactionId(writer); }
+  // On Citus the writer may be another node's transaction, whose number means nothing here.
+  [[nodiscard]] bool is_own() const {
+    return !pg::is_distributed() && TransactionIdIsCurrentTransactionId(writer);
+  }
 };
 
 // An old snapshot can show a version that has since been replaced, beside the transaction's own.

@@ -1,6 +1,7 @@
 #include "keys/table_shape.h"
 
 #include "keys/key_row.h"
+#include "pg/distribution.h"
 #include "pg/versions.h"
 
 namespace idem::keys {
@@ -16,20 +17,6 @@ void forget_table(Datum /*unused*/, Oid changed) {
 }
 
 // The functions down to open_by_name call the server unguarded.
-
-// A worker node's shell table has no trigger to give it away.
-bool is_distributed(Relation table) {
-  const Oid catalog_id = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
-  if (!OidIsValid(catalog_id)) return false;
-  Relation catalog = table_open(catalog_id, AccessShareLock);
-  ScanKeyData condition;
-  ScanKeyInit(&condition, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationGetRelid(table)));
-  SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, nullptr, 1, &condition);
-  const bool found = HeapTupleIsValid(systable_getnext(scan));
-  systable_endscan(scan);
-  table_close(catalog, AccessShareLock);
-  return found;
-}
 
 // Any other index runs the user's code, which needs a pinned search_path, or makes its own conflicts.
 bool has_only_plain_indexes(Relation table) {
@@ -56,8 +43,7 @@ bool has_only_installed_columns(TupleDesc columns) {
   return same;
 }
 
-TableShape shape_of(Relation table) {
-  const bool distributed = is_distributed(table);
+TableShape shape_of(Relation table, bool distributed) {
   const Form_pg_class entry = table->rd_rel;
   return {.as_installed = !distributed && table->trigdesc == nullptr && table->rd_rules == nullptr &&
                           !entry->relrowsecurity && !entry->relhassubclass && !entry->relispartition &&
@@ -99,7 +85,8 @@ OpenTable open_key_table(LOCKMODE lock) {
   if (table->rd_tableam != GetHeapamTableAmRoutine()) throw pg::mismatched_installation();
   // News that arrives while the shape is being read must not be overwritten.
   const std::uint64_t changes_before = changes_seen;
-  known_shape = pg::guarded([&] { return shape_of(table); });
+  const bool distributed = pg::is_distributed();
+  known_shape = pg::guarded([&] { return shape_of(table, distributed); });
   if (changes_seen == changes_before) known_table = RelationGetRelid(table);
   return {table, known_shape};
 }

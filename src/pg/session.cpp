@@ -1,6 +1,22 @@
 #include "pg/session.h"
 
+#include "pg/distribution.h"
+
 namespace idem::pg {
+namespace {
+
+// Call guarded. Citus must see a statement's arguments to route it, so there the plan can't be generic.
+void prepare(Statement& statement, std::span<const Oid> types, bool distributed) {
+  const char* sql =
+      distributed && statement.distributed_sql != nullptr ? statement.distributed_sql : statement.sql;
+  SPIPlanPtr plan = SPI_prepare_cursor(sql, static_cast<int>(types.size()), const_cast<Oid*>(types.data()),
+                                       distributed ? 0 : CURSOR_OPT_GENERIC_PLAN);
+  if (plan == nullptr || SPI_keepplan(plan) != 0) elog(ERROR, "could not prepare: %s", sql);
+  statement.plan = plan;
+  statement.planned_as_distributed = distributed;
+}
+
+}  // namespace
 
 HeapTuple Rows::tuple(std::size_t row) const {
   if (table_ == nullptr || row >= count_)
@@ -36,18 +52,19 @@ Rows Session::execute(Statement& statement, const Arguments& arguments, Snapshot
   for (std::size_t i = 0; i < nulls.size(); ++i) {
     if (arguments.nulls[i]) nulls[i] = 'n';
   }
+  const bool distributed = is_distributed();
   return guarded([&] {
-    if (statement.plan == nullptr) {
-      SPIPlanPtr plan = SPI_prepare_cursor(statement.sql, static_cast<int>(arguments.types.size()),
-                                           const_cast<Oid*>(arguments.types.data()), CURSOR_OPT_GENERIC_PLAN);
-      if (plan == nullptr || SPI_keepplan(plan) != 0) elog(ERROR, "could not prepare: %s", statement.sql);
-      statement.plan = plan;
-    }
+    if (statement.plan == nullptr || statement.planned_as_distributed != distributed)
+      prepare(statement, arguments.types, distributed);
     const int status = SPI_execute_snapshot(statement.plan, const_cast<Datum*>(arguments.datums),
                                             nulls.data(), snapshot, InvalidSnapshot, false, true, 0);
     if (status < 0) elog(ERROR, "%s: %s", SPI_result_code_string(status), statement.sql);
     return Rows(SPI_tuptable, SPI_processed);
   });
+}
+
+PinnedSettings in_index_order() {
+  return PinnedSettings({{"enable_sort", "off"}, {"enable_indexscan", "on"}});
 }
 
 ScratchMemory::ScratchMemory()

@@ -9,7 +9,9 @@ namespace idem::pg {
 // Prepared on first use, with the types of that use's arguments, and kept for the life of the process.
 struct Statement {
   const char* sql;
+  const char* distributed_sql = nullptr;  // where Citus needs it said another way
   SPIPlanPtr plan = nullptr;
+  bool planned_as_distributed = false;
 };
 
 // A statement's result. It, and views of its values, last until the Session ends.
@@ -74,6 +76,10 @@ class Session : Scoped {
  private:
   PinnedSettings pinned_;
 };
+
+// For statements that take a batch from the start of an index. Any other plan reads all that is left each
+// time.
+PinnedSettings in_index_order();
 
 // Holds what the server allocates during one turn of a long loop.
 class ScratchMemory : Scoped {

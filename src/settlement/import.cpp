@@ -24,9 +24,11 @@ constexpr std::size_t batch_size = 5000;
 constexpr std::int64_t lines_between_reports = 250000;
 
 // Imports for one acquirer take turns. An update, not a lock, so that an older snapshot fails.
-pg::Statement lock_acquirer{R"(
-  UPDATE idempotency.acquirers a SET enabled = enabled WHERE name = $1
-  RETURNING coalesce(settlement_format, (SELECT f.name FROM idempotency.all_settlement_formats f WHERE f.name = a.name), 'generic'))"};
+pg::Statement lock_acquirer{
+    "UPDATE idempotency.acquirers SET enabled = enabled WHERE name = $1 RETURNING settlement_format"};
+
+pg::Statement default_format{
+    "SELECT coalesce((SELECT name FROM idempotency.all_settlement_formats WHERE name = $1), 'generic')"};
 
 pg::Statement find_twin{
     "SELECT file_id, lines FROM idempotency.settlement_files WHERE acquirer = $1 AND digest = $2"};
@@ -167,7 +169,7 @@ void store(pg::Session& session, std::int64_t file_id, const File& file, std::sp
 }
 
 Datum import_file(pg::Call& call) {
-  worker::begin_write("idem_settlement_import()");
+  worker::begin_coordinator_write("idem_settlement_import()");
   const std::string_view acquirer = call.name(0, "acquirer");
   const pg::Payload payload(call.type_of(1), call.argument(1), "file", largest_file);
   if (payload.kind() == pg::Payload::Kind::null) throw pg::null_argument("file");
@@ -181,8 +183,10 @@ Datum import_file(pg::Call& call) {
     throw Error(sqlstate::no_such_thing, concat("there is no acquirer \"", acquirer, "\""),
                 "Add a row to idempotency.acquirers.");
   }
+  pg::NullableText chosen = call.optional_name(2, "format");
+  if (!chosen) chosen = settings.scalar<pg::NullableText>();
   const std::string_view format =
-      call.optional_name(2, "format").value_or(settings.scalar<std::string_view>());
+      chosen ? *chosen : session.run(default_format, acquirer).scalar<std::string_view>();
   File file;
   {
     const pg::PinnedSettings dates(

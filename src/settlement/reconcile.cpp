@@ -150,20 +150,17 @@ void recheck_all(pg::NullableText acquirer) {
   }
 }
 
-// Any other plan reads all that is left for each batch.
-pg::PinnedSettings in_index_order() { return pg::PinnedSettings({{"enable_sort", "off"}}); }
-
 Datum reconcile(pg::Call& call) {
   static pg::Statement find_acquirer{"SELECT FROM idempotency.acquirers WHERE name = $1"};
   static pg::Statement count_kinds{R"(
     SELECT kind, count(*) FROM idempotency.discrepancies WHERE coalesce(acquirer = $1, true) GROUP BY kind ORDER BY kind)"};
-  worker::begin_write("idem_reconcile()");
+  worker::begin_coordinator_write("idem_reconcile()");
   const pg::NullableText acquirer = call.optional_name(0, "acquirer");
   if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) {
     throw Error(sqlstate::no_such_thing, concat("there is no acquirer \"", *acquirer, "\""));
   }
   {
-    const pg::PinnedSettings pinned = in_index_order();
+    const pg::PinnedSettings pinned = pg::in_index_order();
     for (std::int64_t batches = 1; reconcile_new_lines(acquirer, true); ++batches) {
       if (batches * batch_size % lines_between_reports == 0)
         pg::notice(concat("reconciled about ", batches * batch_size, " lines"));
@@ -176,7 +173,7 @@ Datum reconcile(pg::Call& call) {
 
 Datum reconcile_batch(pg::Call& call) {
   pg::require_writable("idem_maintain()");
-  const pg::PinnedSettings pinned = in_index_order();
+  const pg::PinnedSettings pinned = pg::in_index_order();
   if (reconcile_new_lines({}, false)) return call.value(true);
   ChargeStore store;
   // Not those that fall due again during this run, or it would never end.

@@ -81,7 +81,7 @@ charges::Delivered describe_duplicate(charges::ChargeStore& store, const Endpoin
 }
 
 Datum receive(pg::Call& call) {
-  worker::begin_write("idem_webhook_receive()");
+  worker::begin_coordinator_write("idem_webhook_receive()");
   const Delivery delivery = delivery_of(call, 1);
   charges::ChargeStore store;
   const Endpoint endpoint = read_endpoint(store.session(), call.name(0, "endpoint"));

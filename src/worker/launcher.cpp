@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "pg/distribution.h"
 #include "pg/settings.h"
 #include "pg/transaction.h"
 #include "worker/shared_state.h"
@@ -205,6 +206,11 @@ void note_use() {
 void begin_write(const char* function) {
   pg::require_writable(function);
   note_use();
+}
+
+void begin_coordinator_write(const char* function) {
+  begin_write(function);
+  pg::require_coordinator(function);
 }
 
 }  // namespace idem::worker

@@ -11,4 +11,7 @@ void note_use();
 // What every function that writes does first.
 void begin_write(const char* function);
 
+// The same, for one that writes to a table that Citus leaves on the coordinator.
+void begin_coordinator_write(const char* function);
+
 }  // namespace idem::worker

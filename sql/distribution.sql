@@ -1,0 +1,76 @@
+
+-- Citus. docs/scaling.md says what differs there.
+--
+-- Elsewhere in these scripts, no statement joins a distributed table to a local one, or correlates it with
+-- anything but its own scope: Citus can plan neither. A PL/pgSQL function takes the place of such a subquery.
+
+CREATE FUNCTION idempotency.is_distributed() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_is_distributed';
+COMMENT ON FUNCTION idempotency.is_distributed IS 'Internal: whether idem_distribute has been called.';
+
+CREATE FUNCTION idempotency.is_worker_node() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_is_worker_node';
+COMMENT ON FUNCTION idempotency.is_worker_node IS 'Internal: whether this is a Citus node other than the coordinator.';
+
+CREATE FUNCTION idempotency.on_every_node(call text) RETURNS SETOF jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  node record;
+BEGIN
+  IF NOT idempotency.is_distributed() THEN
+    RETURN QUERY EXECUTE format('SELECT to_jsonb(r) FROM %s r', call);
+    RETURN;
+  END IF;
+  FOR node IN SELECT * FROM run_command_on_all_nodes(format('SELECT coalesce(jsonb_agg(r), ''[]'') FROM %s r', call)) LOOP
+    IF NOT node.success THEN
+      RAISE 'Citus node % failed: %', node.nodeid, node.result USING ERRCODE = 'connection_failure';
+    END IF;
+    RETURN QUERY SELECT jsonb_array_elements(node.result::jsonb);
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idempotency.on_every_node IS 'Internal: the rows of a function call, from this server or from each Citus node.';
+
+CREATE FUNCTION @extschema@.idem_distribute(colocate_with regclass = NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+  by_scope CONSTANT regclass[] := '{idempotency.keys, idempotency.charges, idempotency.charge_names,
+                                    idempotency.charge_history, idempotency.attempts, idempotency.call_queue}';
+  partner text := coalesce(colocate_with::text, 'none');
+  target regclass;
+  delegated regprocedure;
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+    RAISE 'Citus is not installed in this database' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'Run CREATE EXTENSION citus, and add the nodes.';
+  END IF;
+  IF NOT citus_is_coordinator() OR NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0) THEN
+    RAISE 'this server is not registered as the Citus coordinator' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'Connect to the coordinator, and call citus_set_coordinator_host.';
+  END IF;
+  -- A call that is not delegated can't raise the setting on the node that it writes to.
+  IF EXISTS (SELECT FROM run_command_on_workers('SHOW synchronous_commit') WHERE result = 'off') THEN
+    RAISE 'a Citus worker node has synchronous_commit = off' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'It could lose a key that it had granted. Turn the setting on.';
+  END IF;
+  IF idempotency.is_distributed() THEN RETURN; END IF;
+
+  SET LOCAL citus.multi_shard_modify_mode = 'sequential';
+  SET LOCAL citus.shard_replication_factor = 1;
+  PERFORM create_reference_table('idempotency.acquirers');
+  FOREACH target IN ARRAY by_scope LOOP
+    PERFORM create_distributed_table(target, 'scope', colocate_with => partner);
+    partner := 'idempotency.keys';
+  END LOOP;
+  FOREACH target IN ARRAY by_scope || 'idempotency.acquirers'::regclass LOOP
+    PERFORM truncate_local_data_after_distributing_table(target);
+  END LOOP;
+
+  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
+  FOR delegated IN
+    SELECT p.oid FROM pg_proc p JOIN idempotency.objects o ON o.object = 'ROUTINE ' || p.oid::regprocedure
+    WHERE proname LIKE 'idem\_%' AND proargnames[1] = 'scope'
+  LOOP
+    PERFORM create_distributed_function(delegated, 'scope', colocate_with => partner, force_delegation => true);
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idem_distribute IS 'On Citus, distributes the tables by scope and delegates the functions.';
