@@ -25,7 +25,9 @@ KeyLock::~KeyLock() noexcept(false) {
 
 KeyStore::KeyStore(Use use)
     : table_(use == Use::write ? RowExclusiveLock : AccessShareLock),
-      fast_(table_.shape().as_installed && pg::settings().fast_path) {}
+      fast_(table_.shape().as_installed && pg::settings().fast_path) {
+  if (use == Use::write) pg::make_durable();
+}
 
 // A write goes to the latest version, so an old snapshot can go on showing an earlier one in its place.
 StoredKey KeyStore::read(const KeyId& id) {
@@ -54,7 +56,6 @@ StoredKey KeyStore::stored_key(const std::optional<KeyVersion>& version, Rival r
 
 bool KeyStore::write(const KeyId& id, const StoredKey& key, const KeyDecision& decision) {
   if (decision.action == KeyAction::keep) return true;
-  pg::make_durable();
   return on_path([&](auto& path) {
     if (decision.action == KeyAction::remove) return path.remove(key.version.value());
     const KeyRow row = make_row(id, decision.record, key.contents);

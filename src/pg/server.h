@@ -23,6 +23,7 @@ extern "C" {
 #include <access/table.h>
 #include <access/tableam.h>
 #include <access/xact.h>
+#include <access/xlog.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_database.h>
@@ -41,6 +42,7 @@ extern "C" {
 #include <port/atomics.h>
 #include <postmaster/bgworker.h>
 #include <postmaster/interrupt.h>
+#include <replication/syncrep.h>
 #include <storage/bufmgr.h>
 #include <storage/dsm.h>
 #include <storage/ipc.h>

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "pg/datum.h"
+#include "pg/versions.h"
 
 namespace idem::pg {
 namespace {
@@ -15,10 +16,25 @@ void raise_synchronous_commit() {
   set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 }
 
-// The caller, or the end of a function with its own SET clause, may have turned it off again.
+// The server waits for a standby only after a write, and a cancel makes it report success with a mere
+// warning. But a replay may rest on a commit that no standby has, and a driver's timeout sends a cancel. So
+// every answer gets two waits, of which a cancel ends one. Neither blocks once the standby has caught up.
+void await_standby(bool server_has_waited) {
+  if (SyncRepStandbyNames == nullptr || *SyncRepStandbyNames == '\0') return;
+  const XLogRecPtr place = server_has_waited ? XactLastCommitEnd : flushed_wal_end();
+  if (!server_has_waited) SyncRepWaitForLSN(place, false);
+  SyncRepWaitForLSN(place, server_has_waited);
+}
+
 void at_transaction_end(XactEvent event, void* /*unused*/) {
-  const bool finishing = event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
-  if (durable_commit_wanted && finishing) raise_synchronous_commit();
+  static bool wrote = false;
+  if (!durable_commit_wanted) return;
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+    // The caller, or the end of a function with its own SET clause, may have turned it off again.
+    raise_synchronous_commit();
+    wrote = TransactionIdIsValid(GetTopTransactionIdIfAny()) && XactLastRecEnd != InvalidXLogRecPtr;
+  }
+  if (event == XACT_EVENT_COMMIT) await_standby(wrote);
   if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) {
     durable_commit_wanted = false;
   }

@@ -9,7 +9,8 @@ namespace idem::pg {
 // Raises 25006 on a standby or in a read-only transaction, even if the call would end up writing nothing.
 void require_writable(const char* function);
 
-// Makes this transaction's commit wait for the disk, and for a synchronous standby if there is one.
+// Makes this transaction's commit wait for the disk, and for a synchronous standby if there is one. An answer
+// that wrote nothing needs it too: what it read may not have reached the standby.
 void make_durable();
 
 // The clock, not the transaction's start.

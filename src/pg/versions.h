@@ -17,6 +17,14 @@ inline void reserve_setting_prefix(const char* prefix) {
 #endif
 }
 
+inline XLogRecPtr flushed_wal_end() {
+#if PG_VERSION_NUM >= 150000
+  return GetFlushRecPtr(nullptr);
+#else
+  return GetFlushRecPtr();
+#endif
+}
+
 inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {
 #if PG_VERSION_NUM >= 180000
   return index_beginscan(table, index, snapshot, nullptr, key_count, 0);
