@@ -3,9 +3,12 @@
 CREATE FUNCTION idempotency.maintain_batch() RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-  -- An array, because OR would skip the rest while one has more to do.
-  SELECT true = ANY (ARRAY[idempotency.sweep_keys(), idempotency.retry_waiting_facts(), idempotency.sweep_webhooks(),
-                           idempotency.reconcile_batch(), idempotency.purge_charges()])
+  SELECT CASE
+    -- A logical subscriber gets its publisher's housekeeping. Its own would collide with that.
+    WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idempotency.charges'::regclass) THEN false
+    -- An array, because OR would skip the rest while one has more to do.
+    ELSE true = ANY (ARRAY[idempotency.sweep_keys(), idempotency.retry_waiting_facts(), idempotency.sweep_webhooks(),
+                           idempotency.reconcile_batch(), idempotency.purge_charges()]) END
 $$;
 COMMENT ON FUNCTION idempotency.maintain_batch IS 'Internal: one bounded batch of housekeeping. True if more is due.';
 
