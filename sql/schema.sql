@@ -13,6 +13,12 @@ BEGIN
   -- there can then stand in for a built-in function or operator.
   PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
+  -- Fingerprints and signatures are over UTF-8, and no webhook or file may be turned away for its characters.
+  IF getdatabaseencoding() <> 'UTF8' THEN
+    RAISE 'idempotency needs a database in UTF8, not %', getdatabaseencoding()
+      USING ERRCODE = 'feature_not_supported', HINT = 'Create one with ENCODING ''UTF8''. Its clients may use any encoding.';
+  END IF;
+
   IF home.nspname <> 'idempotency' THEN
     CREATE SCHEMA idempotency;
     COMMENT ON SCHEMA idempotency IS 'Tables, views and internal functions of the idempotency extension.';

@@ -29,7 +29,7 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
   return taken;
 }
 
-// Fit to be stored as an id in a database of any encoding.
+// Fit to be stored as an id, whatever bytes it came from.
 constexpr bool is_plain_name(std::string_view text) {
   return text.size() <= 255 &&
          std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });

@@ -21,14 +21,6 @@ Datum copy_bytes(std::string_view bytes) {
   });
 }
 
-std::string_view to_utf8(std::string_view text) {
-  // SQL_ASCII names no encoding: its bytes are whatever the client sent.
-  if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII) return text;
-  const char* converted =
-      guarded([&] { return pg_server_to_any(text.data(), static_cast<int>(text.size()), PG_UTF8); });
-  return converted == text.data() ? text : std::string_view(converted);
-}
-
 std::vector<NullableText> text_elements(TextArray array) {
   return Sql<std::vector<NullableText>>::from(array.datum);
 }

@@ -22,9 +22,6 @@ using TextArray = Opaque<TEXTARRAYOID>;
 std::string_view view_bytes(Datum datum);
 Datum copy_bytes(std::string_view bytes);
 
-// Text in the database's encoding as UTF-8, so that a hash of it is the same in every database.
-std::string_view to_utf8(std::string_view text);
-
 Json parse_json(const std::string& text);
 
 // Quick, and not for storing.

@@ -63,7 +63,7 @@ class JsonbWalk {
   std::size_t scalar(const JsonbValue& item, bool is_name) {
     if (item.type == jbvString) {
       const std::string_view text(item.val.string.val, item.val.string.len);
-      if (json_ != nullptr) is_name ? json_->name(to_utf8(text)) : json_->string(to_utf8(text));
+      if (json_ != nullptr) is_name ? json_->name(text) : json_->string(text);
       return text.size() + 2;
     }
     if (item.type == jbvNumeric) {
@@ -108,9 +108,7 @@ Payload::Payload(Oid type, NullableDatum value, std::string_view what, std::opti
                 concat(what, " is larger than the limit of ", *own_limit, " bytes"));
 }
 
-std::string_view Payload::portable_bytes() const {
-  return kind_ == Kind::text ? to_utf8(view_bytes(datum_)) : view_bytes(datum_);
-}
+std::string_view Payload::portable_bytes() const { return view_bytes(datum_); }
 
 Digest Payload::fingerprint() const {
   if (kind_ == Kind::null) return fingerprint_of_null();

@@ -38,10 +38,9 @@ Delivery delivery_of(const pg::Call& call, int first) {
                 "Pass the raw body as bytea or text, before any JSON parser has seen it.");
   }
   const std::optional<pg::Json> headers = pg::limited_json(call, first, "headers");
-  const pg::NullableText url = call.optional<std::string_view>(first + 2);
   return {.headers = headers ? headers_of(*headers) : std::vector<Header>{},
           .body = body.kind() == pg::Payload::Kind::null ? "" : body.portable_bytes(),
-          .url = url ? pg::NullableText(pg::to_utf8(*url)) : url};
+          .url = call.optional<std::string_view>(first + 2)};
 }
 
 Scheme read_scheme(pg::Session& session, std::string_view name) {

@@ -14,7 +14,7 @@ std::string_view secret_of(const pg::Call& call) {
   const auto secret = call.required<std::string_view>(1, "secret");
   if (secret.size() > longest_secret)
     throw Error(sqlstate::too_long, concat("secret is longer than ", longest_secret, " bytes"));
-  return pg::to_utf8(secret);
+  return secret;
 }
 
 Datum rotate(pg::Call& call) {
