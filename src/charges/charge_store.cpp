@@ -189,7 +189,10 @@ optional<StoredCharge> ChargeStore::load(pg::Statement& statement, const ChargeI
 
 optional<StoredCharge> ChargeStore::read(const ChargeId& id) { return load(read_charge, id); }
 
-optional<StoredCharge> ChargeStore::lock(const ChargeId& id) { return load(lock_charge, id); }
+optional<StoredCharge> ChargeStore::lock(const ChargeId& id) {
+  pg::make_durable();
+  return load(lock_charge, id);
+}
 
 optional<StoredCharge> ChargeStore::try_lock(const ChargeId& id) {
   if (!pg::is_distributed()) return load(try_lock_charge, id);

@@ -107,6 +107,7 @@ Datum changes(pg::Call& call) {
   worker::begin_coordinator_write("idem_charge_changes()");
   const std::string_view consumer = call.name(0, "consumer");
   const std::int64_t limit = std::min(call.positive_count(1, "max_rows"), most_rows);
+  pg::make_durable();
   pg::Session session;
   const pg::PinnedSettings pinned = pg::in_index_order();
   const std::int64_t cursor = lock_cursor(session, consumer);

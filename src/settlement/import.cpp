@@ -58,12 +58,9 @@ std::optional<Time> parse_date(const std::string& text) {
 }
 
 std::optional<std::string_view> to_text(std::string_view bytes) {
-  return pg::guarded([&]() -> std::optional<std::string_view> {
-    const int size = static_cast<int>(bytes.size());
-    if (!pg_verify_mbstr(PG_UTF8, bytes.data(), size, true)) return {};
-    const char* text = pg_any_to_server(bytes.data(), size, PG_UTF8);
-    return text == bytes.data() ? bytes : std::string_view(text);
-  });
+  const int size = static_cast<int>(bytes.size());
+  if (!pg::guarded([&] { return pg_verify_mbstr(PG_UTF8, bytes.data(), size, true); })) return {};
+  return bytes;
 }
 
 struct Hash {
@@ -177,6 +174,7 @@ Datum import_file(pg::Call& call) {
     throw Error(sqlstate::wrong_type, "file must be text or bytea, not jsonb");
   const pg::NullableText name = call.optional_name(3, "name");
 
+  pg::make_durable();
   pg::Session session;
   const pg::Rows settings = session.run(lock_acquirer, acquirer);
   if (settings.empty()) {
@@ -208,7 +206,6 @@ Datum import_file(pg::Call& call) {
 
   drop_known_lines(session, acquirer, file);
   const std::int64_t new_lines = std::ssize(file.lines);
-  pg::make_durable();
   const auto file_id =
       session.run(insert_file, acquirer, digest, name, format, count, new_lines, file.first_at, file.last_at)
           .scalar<std::int64_t>();
