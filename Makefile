@@ -1,6 +1,8 @@
 # make && sudo make install   the extension, through PGXS; honours PG_CONFIG and DESTDIR
 # make demo | test | bench    install missing packages, build, and run on a throwaway server
 # make simulate               the same, for payments under faults, with an audit
+# make test-versions          the tests that need a server, on each of VERSIONS
+# make deb                    a Debian package, in .build
 # make lint | sanitize        what CI runs after the tests
 
 PG_CONFIG ?= pg_config
@@ -11,7 +13,7 @@ JOBS := $(shell nproc)
 SHARED_FLAGS := $(shell cat src/compile_flags.txt)
 
 # These must work before PostgreSQL is installed, so they leave PGXS to a second make.
-TASKS := demo test bench simulate lint sanitize
+TASKS := demo test test-versions bench simulate deb lint sanitize
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include test/tasks.mk
@@ -27,29 +29,43 @@ EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS := $(addprefix sql/,schema.sql distribution.sql keys.sql charges.sql attempts.sql webhooks.sql \
                               settlement.sql tracing.sql retention.sql maintenance.sql metrics.sql access.sql)
-DATA_built := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
+INSTALL_SCRIPT := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
+UPDATE_SCRIPTS := $(patsubst sql/updates/%,$(BUILD)/%,$(wildcard sql/updates/$(EXTENSION)--*--*.sql))
+DATA_built := $(INSTALL_SCRIPT) $(UPDATE_SCRIPTS)
 
-# Each server has its own objects, so that changing PG_CONFIG never links stale ones.
+# Each server has its own objects, so that changing PG_CONFIG never links stale ones. The core's are shared.
 OBJECT_DIR := $(BUILD)/pg-$(shell { echo $(PGXS); $(PG_CONFIG) --version; } | cksum | cut -d' ' -f1)
 MODULE_big := $(EXTENSION)
-OBJS := $(patsubst src/%.cpp,$(OBJECT_DIR)/%.o,$(wildcard src/*.cpp src/*/*.cpp))
+SOURCES := $(wildcard src/*.cpp src/*/*.cpp)
+OBJS := $(patsubst src/%.cpp,$(OBJECT_DIR)/%.o,$(patsubst src/core/%.cpp,$(BUILD)/core/%.o,$(SOURCES)))
 SHLIB_LINK := -lsimdjson -lcsv -lcrypto -lstdc++
 EXTRA_CLEAN := $(BUILD)
 
 override with_llvm = no
 include $(PGXS)
 
+# PGXS names the compiler that built the server. That may not be here, and ours may not know its flags.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CXX = g++
+endif
+COMPILER = $(CXX)
+
 EXTENSION_FLAGS = $(SHARED_FLAGS) -Isrc -O2 -g -DNDEBUG -fPIC -fvisibility=hidden -fstack-protector-strong \
                   -D_FORTIFY_SOURCE=2 $(if $(WERROR),-Werror) $(PG_CXXFLAGS)
-SERVER_FLAGS = -isystem $(includedir_server) -idirafter $(includedir) -D_GNU_SOURCE -fno-strict-aliasing -fwrapv \
-               '-DPGDLLEXPORT=__attribute__((visibility("default")))'
+SERVER_FLAGS = -isystem $(includedir_server) -idirafter $(includedir) -idirafter src/pg/fallback -D_GNU_SOURCE \
+               -fno-strict-aliasing -fwrapv '-DPGDLLEXPORT=__attribute__((visibility("default")))'
 
 # The core is compiled without the server's include path, so a PostgreSQL header there fails the build.
-$(OBJECT_DIR)/core/%.o: SERVER_FLAGS =
+$(BUILD)/core/%.o: src/core/%.cpp src/compile_flags.txt Makefile
+	@mkdir -p $(@D)
+	$(CXX) $(EXTENSION_FLAGS) -MMD -MP -c $< -o $@
 $(OBJECT_DIR)/%.o: src/%.cpp src/compile_flags.txt Makefile
 	@mkdir -p $(@D)
 	$(CXX) $(EXTENSION_FLAGS) $(SERVER_FLAGS) -MMD -MP -c $< -o $@
 -include $(OBJS:.o=.d)
+
+$(OBJECT_DIR)/pg/installation.o tidy/pg/installation: SERVER_FLAGS += '-DIDEM_VERSION="$(EXTENSION_VERSION)"'
+$(OBJECT_DIR)/pg/installation.o: $(EXTENSION).control
 
 $(shlib): $(BUILD)/linked-for
 $(BUILD)/linked-for: FORCE
@@ -57,11 +73,15 @@ $(BUILD)/linked-for: FORCE
 	@echo $(OBJECT_DIR) | cmp -s - $@ || echo $(OBJECT_DIR) > $@
 .PHONY: FORCE tidy
 
-$(DATA_built): $(SQL_PARTS)
+$(INSTALL_SCRIPT): $(SQL_PARTS)
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-tidy: $(patsubst $(OBJECT_DIR)/%.o,tidy/%,$(OBJS))
+$(UPDATE_SCRIPTS): $(BUILD)/%: sql/updates/before.sql sql/updates/% sql/updates/after.sql
+	@mkdir -p $(@D)
+	cat $^ > $@
+
+tidy: $(patsubst src/%.cpp,tidy/%,$(SOURCES))
 tidy/%:
 	clang-tidy --quiet src/$*.cpp -- $(EXTENSION_FLAGS) $(SERVER_FLAGS)
 

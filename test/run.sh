@@ -45,13 +45,14 @@ run_suite() {
     regress) run_driver regress/pg_regress sql sql/regress .sql ;;
     isolation) run_driver isolation/pg_isolation_regress specs test/isolation .spec ;;
     simulator) test/simulator/check.sh ${only:+"$only"} ;;
+    update | package | pg_upgrade) "test/install/$suite.sh" ${only:+"$only"} ;;
     node) node --test --test-reporter=spec test/node/"$only"*.test.js ;;
     demo) test/demo/demo.sh >"$IDEM_SANDBOX/demo.log" 2>&1 || { cat "$IDEM_SANDBOX/demo.log" && false; } ;;
     *) echo "unknown suite: $suite" >&2 && false ;;
   esac
 }
 
-(($# > 0)) || set -- unit regress isolation system general node simulator demo
+(($# > 0)) || set -- unit regress isolation system general node simulator demo update package
 passed=0
 failed=0
 for request in "$@"; do

@@ -20,15 +20,32 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
-# SUITES picks some of: unit regress isolation system general node simulator demo.
+# SUITES picks some of: unit regress isolation system general node simulator demo update package.
 # IDEM_SAMPLES names a folder of public samples.
 test:
-	@$(PACKAGES) build server test node
+	@$(PACKAGES) build server test node deb
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
 	@$(call build,cmake,unit_tests system_tests simulator)
 	@$(NODE_PACKAGES)
 	@$(SANDBOX) test/run.sh $(SUITES)
+
+# support/server.sh says where each version comes from. pg_upgrade goes from 15 to any later one.
+VERSIONS = 14 15 16 17 18
+SERVER_SUITES = regress isolation system general node simulator demo update pg_upgrade
+test-versions:
+	@failed=; for version in $(VERSIONS); do \
+	  echo "==== PostgreSQL $$version"; \
+	  pg_config=$$(test/support/server.sh find $$version) && \
+	    $(MAKE) --no-print-directory test PG_CONFIG="$$pg_config" SUITES='$(or $(SUITES),$(SERVER_SUITES))' || \
+	    failed="$$failed $$version"; \
+	done; \
+	echo "versions that failed:$${failed:- none}"; [ -z "$$failed" ]
+
+deb:
+	@$(PACKAGES) build deb
+	@$(SUBMAKE) -s all
+	@src/debian/build.sh
 
 # PARTS picks some of the parts that docs/performance.md lists.
 bench:
@@ -58,7 +75,7 @@ lint:
 	@$(PACKAGES) build test lint node
 	@$(NODE_PACKAGES)
 	clang-format --dry-run --Werror $(CXX_FILES)
-	shellcheck $(call files,'*.sh' .ci/run)
+	shellcheck -x $(call files,'*.sh' .ci/run)
 	test/node_modules/.bin/eslint --config test/eslint.config.js $(call files,'*.js' '*.mjs' '*.cjs')
 	@$(SUBMAKE) -s tidy
 	@$(call configure,cmake)

@@ -1,35 +1,33 @@
 #include "pg/call.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "core/trace_id.h"
 #include "pg/session.h"
 
 namespace idem::pg {
+
+// Reading these from the catalog costs as much as a replay, so they are kept.
+struct Declaration {
+  std::vector<Oid> argument_types;
+  Oid result_type = InvalidOid;
+  TupleDesc result_columns = nullptr;
+};
+
 namespace {
 
 Error name_too_long(std::string_view what) {
   return {sqlstate::too_long, concat(what, " is longer than ", longest_name, " characters")};
 }
 
-// Reading a function's result columns from the catalog costs as much as a replay, so they are kept.
-TupleDesc result_columns(FunctionCallInfo info) {
-  static std::unordered_map<Oid, TupleDesc> known;
-  TupleDesc& columns = known[info->flinfo->fn_oid];
-  if (columns != nullptr) return columns;
-  columns = guarded([&] {
-    Oid type = InvalidOid;
-    TupleDesc found = nullptr;
-    if (get_call_result_type(info, &type, &found) != TYPEFUNC_COMPOSITE) {
-      found = CreateTemplateTupleDesc(1);
-      TupleDescInitEntry(found, 1, "value", type, -1, 0);
-    }
-    MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
-    TupleDesc kept = CreateTupleDescCopy(found);
-    MemoryContextSwitchTo(previous);
-    return BlessTupleDesc(kept);
-  });
-  return columns;
+Declaration& declaration_of(Oid function) {
+  static std::unordered_map<Oid, Declaration> known;
+  if (const auto found = known.find(function); found != known.end()) return found->second;
+  Oid* types = nullptr;
+  int count = 0;
+  const Oid result = guarded([&] { return get_func_signature(function, &types, &count); });
+  return known[function] = {.argument_types = {types, types + count}, .result_type = result};
 }
 
 void require_result(TupleDesc columns, std::span<const Oid> types) {
@@ -62,9 +60,18 @@ Error null_argument(std::string_view what) {
   return {sqlstate::null_value, concat(what, " must not be NULL")};
 }
 
+Call::Call(FunctionCallInfo info) : info_(info), declaration_(&declaration_of(info->flinfo->fn_oid)) {}
+
 NullableDatum Call::argument(int index) const {
   if (index >= info_->nargs) throw mismatched_installation();
   return info_->args[index];
+}
+
+NullableDatum Call::argument_of_type(int index, Oid type) const {
+  const std::vector<Oid>& declared = declaration_->argument_types;
+  if (std::cmp_greater_equal(index, declared.size()) || declared[index] != type)
+    throw mismatched_installation();
+  return argument(index);
 }
 
 std::string_view Call::name(int index, std::string_view what) const {
@@ -107,6 +114,28 @@ Oid Call::type_of(int index) const {
   });
 }
 
+void Call::require_result_type(Oid type) const {
+  if (declaration_->result_type != type) throw mismatched_installation();
+}
+
+TupleDesc Call::result_columns() const {
+  TupleDesc& columns = declaration_->result_columns;
+  if (columns != nullptr) return columns;
+  columns = guarded([&] {
+    Oid type = InvalidOid;
+    TupleDesc found = nullptr;
+    if (get_call_result_type(info_, &type, &found) != TYPEFUNC_COMPOSITE) {
+      found = CreateTemplateTupleDesc(1);
+      TupleDescInitEntry(found, 1, "value", type, -1, 0);
+    }
+    MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+    TupleDesc kept = CreateTupleDescCopy(found);
+    MemoryContextSwitchTo(previous);
+    return BlessTupleDesc(kept);
+  });
+  return columns;
+}
+
 ReturnSetInfo& Call::result_set() const {
   if (info_->resultinfo == nullptr || !IsA(info_->resultinfo, ReturnSetInfo)) {
     throw Error(sqlstate::internal, "set-valued function called in a context that cannot accept a set");
@@ -116,13 +145,13 @@ ReturnSetInfo& Call::result_set() const {
 
 // The executor takes a plain result from a set-returning function as a set of one row.
 Datum Call::form_row(std::span<const Oid> types, Datum* datums, bool* nulls) {
-  TupleDesc columns = result_columns(info_);
+  TupleDesc columns = result_columns();
   require_result(columns, types);
   return guarded([&] { return HeapTupleGetDatum(heap_form_tuple(columns, datums, nulls)); });
 }
 
 Datum Call::form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls) {
-  TupleDesc columns = result_columns(info_);
+  TupleDesc columns = result_columns();
   require_columns(columns, types);
   Values<FUNC_MAX_ARGS> all;
   all.nulls.fill(true);
@@ -140,7 +169,7 @@ Datum Call::no_row() {
 
 void Call::begin_rows() {
   ReturnSetInfo& rows = result_set();
-  TupleDesc columns = result_columns(info_);
+  TupleDesc columns = result_columns();
   guarded([&] {
     MemoryContext previous = MemoryContextSwitchTo(rows.econtext->ecxt_per_query_memory);
     rows.returnMode = SFRM_Materialize;

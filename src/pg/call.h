@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/datum.h"
+#include "pg/installation.h"
 
 namespace idem::pg {
 
@@ -16,22 +17,24 @@ Error null_argument(std::string_view what);
 NullableText current_trace_id();
 
 class Rows;
+struct Declaration;
 
 class Call {
  public:
-  explicit Call(FunctionCallInfo info) : info_(info) {}
+  explicit Call(FunctionCallInfo info);
 
   [[nodiscard]] FunctionCallInfo info() const { return info_; }
 
   template <class T>
   [[nodiscard]] std::optional<T> optional(int index) const {
-    return from_sql<std::optional<T>>(argument(index));
+    return from_sql<std::optional<T>>(argument_of_type(index, Sql<T>::type));
   }
 
   template <class T>
   [[nodiscard]] T required(int index, std::string_view what) const {
-    if (argument(index).isnull) throw null_argument(what);
-    return from_sql<T>(argument(index));
+    const NullableDatum given = argument_of_type(index, Sql<T>::type);
+    if (given.isnull) throw null_argument(what);
+    return from_sql<T>(given);
   }
 
   [[nodiscard]] std::string_view name(int index, std::string_view what) const;
@@ -51,6 +54,7 @@ class Call {
   // The argument, or else the setting idempotency.trace_id.
   [[nodiscard]] std::optional<std::string_view> trace_id(int index) const;
 
+  // Of any type: ask type_of before reading it.
   [[nodiscard]] NullableDatum argument(int index) const;
   // The base type of a polymorphic argument.
   [[nodiscard]] Oid type_of(int index) const;
@@ -58,6 +62,7 @@ class Call {
   // Results are built in the caller's memory, so they outlive any Session.
   template <class T>
   Datum value(const T& result) {
+    require_result_type(Sql<T>::type);
     const InCallerMemory memory(*this);
     const NullableDatum converted = to_sql(result);
     info_->isnull = converted.isnull;
@@ -105,14 +110,28 @@ class Call {
     MemoryContext previous_;
   };
 
+  [[nodiscard]] NullableDatum argument_of_type(int index, Oid type) const;
+  void require_result_type(Oid type) const;
+  [[nodiscard]] TupleDesc result_columns() const;
   [[nodiscard]] ReturnSetInfo& result_set() const;
   Datum form_row(std::span<const Oid> types, Datum* datums, bool* nulls);
   Datum form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls);
   void store_row(std::span<const Oid> types, Datum* datums, bool* nulls);
 
   FunctionCallInfo info_;
+  Declaration* declaration_;
   MemoryContext caller_memory_ = CurrentMemoryContext;
 };
+
+// The second check is for an update that committed while the call waited for a lock.
+template <class Body>
+Datum run_call(FunctionCallInfo info, Body body) {
+  require_matching_version();
+  Call call(info);
+  const Datum result = body(call);
+  require_matching_version();
+  return result;
+}
 
 }  // namespace idem::pg
 
@@ -121,14 +140,11 @@ class Call {
 // The same, for one that is given a secret: no error of the call puts its statement in the log.
 #define IDEM_SECRET_FUNCTION(symbol, body) IDEM_EXPORT(symbol, body, idem::pg::enter_unlogged)
 
-#define IDEM_EXPORT(symbol, body, entrance)   \
-  extern "C" {                                \
-  PGDLLEXPORT Datum symbol(PG_FUNCTION_ARGS); \
-  PG_FUNCTION_INFO_V1(symbol);                \
-  Datum symbol(PG_FUNCTION_ARGS) {            \
-    return entrance([fcinfo]() -> Datum {     \
-      idem::pg::Call call(fcinfo);            \
-      return (body)(call);                    \
-    });                                       \
-  }                                           \
+#define IDEM_EXPORT(symbol, body, entrance)                                 \
+  extern "C" {                                                              \
+  PGDLLEXPORT Datum symbol(PG_FUNCTION_ARGS);                               \
+  PG_FUNCTION_INFO_V1(symbol);                                              \
+  Datum symbol(PG_FUNCTION_ARGS) {                                          \
+    return entrance([fcinfo] { return idem::pg::run_call(fcinfo, body); }); \
+  }                                                                         \
   }

@@ -27,6 +27,7 @@ extern "C" {
 #include <catalog/namespace.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_database.h>
+#include <catalog/pg_extension.h>
 #include <catalog/pg_namespace.h>
 #include <catalog/pg_type.h>
 #include <commands/extension.h>
@@ -66,6 +67,7 @@ extern "C" {
 #include <utils/memutils.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
+#include <utils/syscache.h>
 #include <utils/timestamp.h>
 #include <utils/typcache.h>
 #include <utils/uuid.h>

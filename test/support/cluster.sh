@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Controls one cluster inside sandbox.sh. Its socket and log are in $IDEM_SANDBOX/clusters/NAME.
-# Usage: cluster.sh create NAME [SETTING=VALUE...] | standby NAME PRIMARY
+# Usage: cluster.sh create NAME [SETTING=VALUE...] | standby NAME PRIMARY | upgrade NAME OLD OLD_BINDIR
 #        cluster.sh start | stop | halt | kill | promote | remove NAME
 set -euo pipefail
 
@@ -22,7 +22,7 @@ configure() {
 
 case $action in
   create)
-    template=$IDEM_SANDBOX/template
+    template=$IDEM_SANDBOX/template-$(pg_ctl --version | cksum | cut -d' ' -f1)
     if [[ ! -d $template ]]; then
       as_server initdb -D "$template" -U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync >/dev/null
     fi
@@ -34,6 +34,18 @@ case $action in
     as_server mkdir "$home"
     as_server pg_basebackup -h "$IDEM_SANDBOX/clusters/$1" -D "$home/data" -R -c fast --no-sync
     configure
+    ;;
+  upgrade)
+    # The new cluster takes the old one's checksum setting. pg_upgrade leaves its logs under the new one's folder.
+    old=$IDEM_SANDBOX/clusters/$1/data
+    checksums() { LC_ALL=C "$1" "$2" | grep -q 'page checksum version: *1' && echo enable || echo disable; }
+    wanted=$(checksums "$2/pg_controldata" "$old")
+    if [[ $(checksums pg_controldata "$home/data") != "$wanted" ]]; then
+      as_server pg_checksums "--$wanted" --no-sync "$home/data" >/dev/null
+    fi
+    cd "$home"
+    as_server pg_upgrade --retain -U postgres -b "$2" -d "$old" -D "$home/data" --socketdir "$home" >upgrade.log ||
+      { cat upgrade.log >&2 && exit 1; }
     ;;
   start) control -l "$home/log" start || { tail -n 20 "$home/log" >&2 && exit 1; } ;;
   stop) control -m fast stop ;;

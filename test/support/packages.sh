@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that the named groups need and that are missing, and says which.
-# Usage: packages.sh GROUP...    Groups: build, server, test, bench, node, lint.
+# Usage: packages.sh GROUP...    Groups: build, server, test, bench, node, deb, lint.
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -44,37 +44,54 @@ packages_of() {
   case $1 in
     build) echo g++ make libssl-dev libsimdjson-dev libcsv-dev "$(if_debian_server "postgresql-server-dev-$major")" ;;
     server) if_debian_server "postgresql-$major" ;;
-    test) echo cmake libboost-test-dev libpq-dev "$(if_debian_server "postgresql-$major-cron")" ;;
+    test) echo cmake git libboost-test-dev libpq-dev "$(if_debian_server "postgresql-$major-cron")" ;;
     bench) echo redis-server ;;
     node) command -v npm >/dev/null || echo npm ;;
+    deb) echo dpkg-dev ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     *) echo "unknown package group: $1" >&2 && return 1 ;;
   esac
 }
 
-missing=()
-for group in "${groups[@]}"; do
-  packages=$(packages_of "$group")
-  for package in $packages; do
+install_missing() {
+  local package missing=()
+  for package in "$@"; do
     dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
   done
-done
-
-if ((${#missing[@]} > 0)); then
+  ((${#missing[@]} > 0)) || return 0
   echo "Installing missing packages: ${missing[*]}"
   update_lists
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-upgrade \
     "${missing[@]}" >/dev/null
-fi
+}
 
-# Installing the package would start a Prometheus service, so only its tool is unpacked.
 tools=$(cd "$(dirname "$0")/../.." && pwd)/.build/tools
-if [[ " ${groups[*]} " == *" test "* ]] && ! PATH=$PATH:$tools command -v promtool >/dev/null; then
-  echo "Unpacking promtool into $tools"
+
+# unpack PACKAGE PROGRAM, for a package whose installation would start a service.
+unpack() {
+  local name=${2##*/} download libraries
+  if PATH=$PATH:$tools command -v "$name" >/dev/null; then return; fi
+  echo "Unpacking $name into $tools"
   download=$(mktemp -d)
-  trap 'rm -rf "$download"' EXIT
-  cd "$download"
-  apt-get download -qq prometheus || { update_lists && apt-get download -qq prometheus; }
-  dpkg-deb -x prometheus_*.deb .
-  install -D usr/bin/promtool "$tools/promtool"
+  (
+    trap 'rm -rf "$download"' EXIT
+    cd "$download"
+    apt-get download -qq "$1" || { update_lists && apt-get download -qq "$1"; }
+    read -ra libraries <<<"$(dpkg-deb -f ./*.deb Depends | tr , '\n' | awk '$1 ~ /^lib/ && $1 !~ /^libjs/ { printf "%s ", $1 }')"
+    install_missing "${libraries[@]}"
+    dpkg-deb -x ./*.deb .
+    install -D "$2" "$tools/$name"
+  )
+}
+
+wanted=()
+for group in "${groups[@]}"; do
+  packages=$(packages_of "$group")
+  for package in $packages; do wanted+=("$package"); done
+done
+install_missing "${wanted[@]}"
+
+if [[ " ${groups[*]} " == *" test "* ]]; then
+  unpack prometheus usr/bin/promtool
+  unpack pgbouncer usr/sbin/pgbouncer
 fi

@@ -8,7 +8,9 @@
 set -euo pipefail
 
 support=$(cd "$(dirname "$0")" && pwd)
-pg_config=${PG_CONFIG:-pg_config}
+# A whole path, because the copy's own pg_config is about to come first.
+PG_CONFIG=$(command -v "${PG_CONFIG:-pg_config}")
+export PG_CONFIG
 
 # Whatever points at the user's own servers must not reach the command.
 for variable in $(compgen -e | grep '^PG[A-Z]'); do unset "$variable"; done
@@ -27,18 +29,15 @@ trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 
 server=$IDEM_SANDBOX/server
-for kind in bindir pkglibdir sharedir; do
-  folder=$("$pg_config" "--$kind")
-  mkdir -p "$server$folder"
-  tar -C "$folder" --exclude=bitcode --exclude='idempotency*' -cf - . | tar -C "$server$folder" -xf -
-done
-make -s --no-print-directory -C "$support/../.." install DESTDIR="$server" PG_CONFIG="$pg_config" >/dev/null
-chmod -R a+rX "$server"
+bindir=$("$support/server.sh" copy "$server")
+"$support/server.sh" install "$server" "$support/../.."
+# Here the server's user can run it, wherever the checkout is.
+if pooler=$(PATH=$PATH:$support/../../.build/tools command -v pgbouncer); then cp "$pooler" "$bindir"; fi
 
 mkdir "$IDEM_SANDBOX/clusters"
 if ((EUID == 0)); then chown nobody "$IDEM_SANDBOX" "$IDEM_SANDBOX/clusters"; fi
 
-PATH=$server$("$pg_config" --bindir):$PATH
+PATH=$bindir:$PATH
 export PATH PGHOST=$IDEM_SANDBOX/clusters/main PGUSER=postgres PGDATABASE=postgres PSQLRC=/dev/null
 "$support/cluster.sh" create main
 "$support/cluster.sh" start main

@@ -5,40 +5,10 @@ namespace {
 
 using namespace support;
 
-const std::string some_of_everything = R"(
-  SELECT idem_grant('shop_app'), idem_once('queue', 'message');
-  SELECT idem_complete('alice', 'k', token, '\x00ff'::bytea) FROM idem_claim('alice', 'k', 'request', trace_id => 't');
-  INSERT INTO idempotency.acquirers (name, currencies) VALUES ('bank', '{USD}');
-  SELECT idem_charge_create('shop', 'c', 100, 'USD'), idem_trace_note('t', 'checked');
-  SELECT idem_charge_transition('shop', 'c', 'authorize', 'a');
-  SELECT idem_attempt_begin('shop', 'c', 'a');
-  SELECT idem_charge_transition('shop', 'early', 'captured', 'c');
-  SELECT idem_charge_changes('shipping');
-  INSERT INTO idempotency.webhook_schemes (name, header) VALUES ('github', 'X-Edited');
-  INSERT INTO idempotency.webhook_endpoints (name, scheme) VALUES ('hook', 'adyen');
-  SELECT idem_webhook_rotate('hook', '00112233445566778899AABBCCDDEEFF');
-  SELECT idem_webhook_receive('hook', '{}', '{"notificationItems": [{"NotificationRequestItem": {
-    "eventCode": "CAPTURE", "success": "true", "pspReference": "CAP1", "originalReference": "PAY1",
-    "merchantAccountCode": "Shop", "amount": {"value": 1000, "currency": "EUR"},
-    "additionalData": {"hmacSignature": "mhSMYw/2wNbnFNFY+t28nFNyMah9oi+wSzUBmkobTXo="}}}]}');
-  INSERT INTO idempotency.settlement_formats (name) VALUES ('own');
-  SELECT idem_settlement_import('bank', E'reference,type,amount,currency,date\nx,capture,1,USD,2027-01-04');
-  SELECT idem_reconcile();)";
+std::string psql(const std::string& options) { return "psql -XqAt -v ON_ERROR_STOP=1 -d '" + options + "' "; }
 
-// Every table and sequence, found from the catalog, so that a new one can't be left out.
-std::string contents_of(Connection& client) {
-  const Result relations = client.run(R"(
-    SELECT oid::regclass AS name, CASE relkind WHEN 'S' THEN 'last_value' ELSE 'r' END AS value FROM pg_class
-    WHERE relnamespace = 'idempotency'::regnamespace AND relkind IN ('r', 'S') ORDER BY relname)");
-  std::string contents;
-  for (int row = 0; row < relations.size(); ++row) {
-    const std::string name = relations.text("name", row);
-    const std::string rows =
-        client.value("SELECT " + relations.text("value", row) + "::text FROM " + name + " r ORDER BY 1");
-    BOOST_TEST(!rows.empty(), name << " is empty");
-    contents.append(name).append("\n").append(rows).append("\n");
-  }
-  return contents;
+std::string contents_of(const std::string& options) {
+  return shell(psql(options) + "-f '" PROJECT_ROOT "/test/support/contents.sql' | " + psql(options));
 }
 
 }  // namespace
@@ -47,10 +17,11 @@ BOOST_AUTO_TEST_SUITE(backups)
 
 BOOST_AUTO_TEST_CASE(every_kind_of_dump_restores_everything) {
   const Cluster server({"idempotency.maintenance_interval = 0"});
-  server.connect().run("CREATE ROLE shop_app");
   const Database original(server.options());
-  Connection source = original.connect();
-  source.run(some_of_everything);
+  shell(psql(original.options()) + "-f '" PROJECT_ROOT "/test/support/everything.sql'");
+  const std::string contents = contents_of(original.options());
+  BOOST_TEST(contents.find("is empty") == std::string::npos, contents);
+  BOOST_TEST(contents.find("idempotency.keys") != std::string::npos);
 
   const std::string dump = "pg_dump -d '" + original.options() + "' ";
   const std::string target = " -d '" + server.options("restored") + "' ";
@@ -62,7 +33,7 @@ BOOST_AUTO_TEST_CASE(every_kind_of_dump_restores_everything) {
     server.connect().run("CREATE DATABASE restored");
     shell(command);
     Connection restored = server.connect("restored");
-    BOOST_TEST(contents_of(restored) == contents_of(source));
+    BOOST_TEST(contents_of(server.options("restored")) == contents);
     BOOST_TEST(
         restored.value("SET ROLE shop_app; SELECT response_bytes FROM idem_claim('alice', 'k', 'request')") ==
         "\\x00ff");
