@@ -29,9 +29,9 @@ EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS := $(addprefix sql/,schema.sql distribution.sql keys.sql charges.sql attempts.sql webhooks.sql \
                               settlement.sql tracing.sql retention.sql maintenance.sql metrics.sql access.sql)
-INSTALL_SCRIPT := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
+CREATE_SCRIPT := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
 UPDATE_SCRIPTS := $(patsubst sql/updates/%,$(BUILD)/%,$(wildcard sql/updates/$(EXTENSION)--*--*.sql))
-DATA_built := $(INSTALL_SCRIPT) $(UPDATE_SCRIPTS)
+DATA_built := $(CREATE_SCRIPT) $(UPDATE_SCRIPTS)
 
 # Each server has its own objects, so that changing PG_CONFIG never links stale ones. The core's are shared.
 OBJECT_DIR := $(BUILD)/pg-$(shell { echo $(PGXS); $(PG_CONFIG) --version; } | cksum | cut -d' ' -f1)
@@ -73,7 +73,7 @@ $(BUILD)/linked-for: FORCE
 	@echo $(OBJECT_DIR) | cmp -s - $@ || echo $(OBJECT_DIR) > $@
 .PHONY: FORCE tidy
 
-$(INSTALL_SCRIPT): $(SQL_PARTS)
+$(CREATE_SCRIPT): $(SQL_PARTS)
 	@mkdir -p $(@D)
 	cat $^ > $@
 

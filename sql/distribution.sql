@@ -1,6 +1,7 @@
 
 -- Citus. docs/scaling.md says what differs there.
 --
+-- A function whose first argument is the scope is delegated if it says SUPPORT idempotency.refuse_null_scope.
 -- Elsewhere in these scripts, no statement joins a distributed table to a local one, or correlates it with
 -- anything but its own scope: Citus can plan neither. A PL/pgSQL function takes the place of such a subquery.
 
@@ -9,6 +10,10 @@ COMMENT ON FUNCTION idempotency.is_distributed IS 'Internal: whether idem_distri
 
 CREATE FUNCTION idempotency.is_worker_node() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_is_worker_node';
 COMMENT ON FUNCTION idempotency.is_worker_node IS 'Internal: whether this is a Citus node other than the coordinator.';
+
+CREATE FUNCTION idempotency.refuse_null_scope(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idem_refuse_null_scope';
+COMMENT ON FUNCTION idempotency.refuse_null_scope IS 'Internal: the planner support of every delegated function.';
 
 CREATE FUNCTION idempotency.on_every_node(call text) RETURNS SETOF jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -65,10 +70,7 @@ BEGIN
   END LOOP;
 
   -- Forced, or a definer function and its caller could not write to one shard in one transaction.
-  FOR delegated IN
-    SELECT p.oid FROM pg_proc p JOIN idempotency.objects o ON o.object = 'ROUTINE ' || p.oid::regprocedure
-    WHERE proname LIKE 'idem\_%' AND proargnames[1] = 'scope'
-  LOOP
+  FOR delegated IN SELECT oid FROM pg_proc WHERE prosupport = 'idempotency.refuse_null_scope'::regproc LOOP
     PERFORM create_distributed_function(delegated, 'scope', colocate_with => partner, force_delegation => true);
   END LOOP;
 END

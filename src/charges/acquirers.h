@@ -6,7 +6,7 @@
 
 namespace idem::charges {
 
-// By priority. `fits` is for the charge, if one is given. They point into the session.
+// By priority. `fits` is for the charge, which must exist. They point into the session.
 std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charge);
 
 // Lets one write go to the acquirer, or says when to ask again.

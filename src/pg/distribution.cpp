@@ -31,6 +31,16 @@ Datum report_distributed(Call& call) { return call.value(is_distributed()); }
 
 Datum report_worker_node(Call& call) { return call.value(is_worker_node()); }
 
+// Citus hashes the argument of a call that it delegates without checking for NULL, and crashes. The planner
+// asks a function's support function first.
+Datum refuse_null_scope(FunctionCallInfo info) {
+  const auto* request = reinterpret_cast<SupportRequestSimplify*>(DatumGetPointer(info->args[0].value));
+  if (request->type != T_SupportRequestSimplify) return 0;
+  const auto* scope = static_cast<Const*>(linitial(request->fcall->args));
+  if (IsA(scope, Const) && scope->constisnull && is_distributed()) throw null_argument("scope");
+  return 0;
+}
+
 }  // namespace
 
 bool is_distributed() {
@@ -61,3 +71,12 @@ void require_coordinator(std::string_view function) {
 
 IDEM_FUNCTION(idem_is_distributed, idem::pg::report_distributed)
 IDEM_FUNCTION(idem_is_worker_node, idem::pg::report_worker_node)
+
+// Not an IDEM_FUNCTION: it reads no table, and runs each time a call is planned.
+extern "C" {
+PGDLLEXPORT Datum idem_refuse_null_scope(PG_FUNCTION_ARGS);
+PG_FUNCTION_INFO_V1(idem_refuse_null_scope);
+Datum idem_refuse_null_scope(PG_FUNCTION_ARGS) {
+  return idem::pg::enter([fcinfo] { return idem::pg::refuse_null_scope(fcinfo); });
+}
+}

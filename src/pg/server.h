@@ -40,6 +40,7 @@ extern "C" {
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
 #include <pgstat.h>
+#include <nodes/supportnodes.h>
 #include <port/atomics.h>
 #include <postmaster/bgworker.h>
 #include <postmaster/interrupt.h>

@@ -42,7 +42,7 @@ BOOST_AUTO_TEST_CASE(every_function_refuses_another_version) {
                                WHEN typtype = 'p' OR type = 'text'::regtype THEN '''x''::text'
                                ELSE 'NULL::' || type::regtype END, ', ' ORDER BY place)
              FROM unnest(proargtypes) WITH ORDINALITY a (type, place) JOIN pg_type t ON t.oid = type)) AS call
-    FROM pg_proc WHERE probin = '$libdir/idempotency')");
+    FROM pg_proc WHERE probin = '$libdir/idempotency' AND prorettype <> 'internal'::regtype)");
   BOOST_TEST(calls.size() > 30);
   for (int row = 0; row < calls.size(); ++row)
     BOOST_TEST(first.state_of(calls.text("call", row)) == "55000", calls.text("call", row));
