@@ -45,6 +45,11 @@ SELECT nspname::text, 'SCHEMA ' || n.oid::regnamespace, 'USAGE', nspacl, nspowne
 FROM members JOIN pg_namespace n ON (n.tableoid, n.oid) = (classid, objid);
 COMMENT ON VIEW idempotency.objects IS 'Internal: the objects of the extension, as GRANT names them.';
 
+CREATE VIEW idempotency.holders (role, access) AS
+SELECT DISTINCT grantee::regrole, split_part(name, '_', 1) FROM idempotency.objects, aclexplode(acl)
+WHERE name IN ('app_access', 'support_access', 'admin_access') AND grantee NOT IN (0, owner);
+COMMENT ON VIEW idempotency.holders IS 'Internal: who holds which level.';
+
 CREATE FUNCTION idempotency.change_access(role regrole, access text, granting boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -68,8 +73,7 @@ BEGIN
   held := ARRAY(
     SELECT level FROM unnest(levels) level
     WHERE CASE WHEN level = coalesce(access, level) THEN granting
-               ELSE EXISTS (SELECT FROM idempotency.objects o, aclexplode(o.acl) a
-                            WHERE o.name = level || '_access' AND a.grantee = role) END);
+               ELSE (role, level) IN (TABLE idempotency.holders) END);
 
   FOR target IN
     SELECT object, privilege, bool_or(level = ANY (held)) AS allowed

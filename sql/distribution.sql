@@ -34,14 +34,31 @@ END
 $$;
 COMMENT ON FUNCTION idempotency.on_every_node IS 'Internal: the rows of a function call, from this server or from each Citus node.';
 
-CREATE FUNCTION @extschema@.idem_distribute(colocate_with regclass = NULL) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+CREATE FUNCTION idempotency.distribute_objects(partner text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   by_scope CONSTANT regclass[] := '{idempotency.keys, idempotency.charges, idempotency.charge_names,
                                     idempotency.charge_history, idempotency.attempts, idempotency.call_queue}';
-  partner text := coalesce(colocate_with::text, 'none');
   target regclass;
-  delegated regprocedure;
+BEGIN
+  PERFORM create_reference_table('idempotency.acquirers');
+  FOREACH target IN ARRAY by_scope LOOP
+    PERFORM create_distributed_table(target, 'scope', colocate_with => partner);
+    partner := 'idempotency.keys';
+  END LOOP;
+  FOREACH target IN ARRAY by_scope || 'idempotency.acquirers'::regclass LOOP
+    PERFORM truncate_local_data_after_distributing_table(target);
+  END LOOP;
+  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
+  PERFORM create_distributed_function(oid::regprocedure, 'scope', colocate_with => partner, force_delegation => true)
+  FROM pg_proc WHERE prosupport = 'idempotency.refuse_null_scope'::regproc;
+END
+$$;
+COMMENT ON FUNCTION idempotency.distribute_objects IS 'Internal: what idem_distribute does the first time.';
+
+CREATE FUNCTION @extschema@.idem_distribute(colocate_with regclass = NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+  failure text;
 BEGIN
   IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
     RAISE 'Citus is not installed in this database' USING ERRCODE = 'object_not_in_prerequisite_state',
@@ -56,23 +73,21 @@ BEGIN
     RAISE 'a Citus worker node has synchronous_commit = off' USING ERRCODE = 'object_not_in_prerequisite_state',
       HINT = 'It could lose a key that it had granted. Turn the setting on.';
   END IF;
-  IF idempotency.is_distributed() THEN RETURN; END IF;
+
+  -- Citus passes on no grant for an extension's schema. This one opens nothing: each object has its own.
+  SELECT result INTO failure FROM run_command_on_workers('GRANT USAGE ON SCHEMA idempotency TO PUBLIC') WHERE NOT success;
+  IF FOUND THEN
+    RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure',
+      HINT = 'Every node must be up, and CREATE EXTENSION idempotency must have been committed.';
+  END IF;
 
   SET LOCAL citus.multi_shard_modify_mode = 'sequential';
   SET LOCAL citus.shard_replication_factor = 1;
-  PERFORM create_reference_table('idempotency.acquirers');
-  FOREACH target IN ARRAY by_scope LOOP
-    PERFORM create_distributed_table(target, 'scope', colocate_with => partner);
-    partner := 'idempotency.keys';
-  END LOOP;
-  FOREACH target IN ARRAY by_scope || 'idempotency.acquirers'::regclass LOOP
-    PERFORM truncate_local_data_after_distributing_table(target);
-  END LOOP;
-
-  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
-  FOR delegated IN SELECT oid FROM pg_proc WHERE prosupport = 'idempotency.refuse_null_scope'::regproc LOOP
-    PERFORM create_distributed_function(delegated, 'scope', colocate_with => partner, force_delegation => true);
-  END LOOP;
+  IF NOT idempotency.is_distributed() THEN
+    PERFORM idempotency.distribute_objects(coalesce(colocate_with::text, 'none'));
+  END IF;
+  -- Nor does it pass on the grants that were made before a function was delegated, or a node added.
+  PERFORM idempotency.change_access(role, access, true) FROM idempotency.holders;
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idem_distribute IS 'On Citus, distributes the tables by scope and delegates the functions.';

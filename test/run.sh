@@ -44,7 +44,7 @@ run_suite() {
     unit | system) ".build/cmake/${suite}_tests" --report_level=short ${only:+"--run_test=$only"} ;;
     regress) run_driver regress/pg_regress sql sql/regress .sql ;;
     isolation) run_driver isolation/pg_isolation_regress specs test/isolation .spec ;;
-    simulator) test/simulator/check.sh ${only:+"$only"} ;;
+    simulator | citus) "test/$suite/check.sh" ${only:+"$only"} ;;
     update | package | pg_upgrade) "test/install/$suite.sh" ${only:+"$only"} ;;
     node) node --test --test-reporter=spec test/node/"$only"*.test.js ;;
     demo) test/demo/demo.sh >"$IDEM_SANDBOX/demo.log" 2>&1 || { cat "$IDEM_SANDBOX/demo.log" && false; } ;;
@@ -52,7 +52,7 @@ run_suite() {
   esac
 }
 
-(($# > 0)) || set -- unit regress isolation system general node simulator demo update package
+(($# > 0)) || set -- unit regress isolation system general node simulator demo update package citus
 passed=0
 failed=0
 for request in "$@"; do

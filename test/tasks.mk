@@ -20,7 +20,7 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
-# SUITES picks some of: unit regress isolation system general node simulator demo update package.
+# SUITES picks some of: unit regress isolation system general node simulator demo update package citus.
 # IDEM_SAMPLES names a folder of public samples.
 test:
 	@$(PACKAGES) build server test node deb

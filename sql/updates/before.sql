@@ -5,7 +5,5 @@ SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
 SELECT set_config('idempotency_update.objects', ARRAY(SELECT concat(object, acl) FROM idempotency.objects)::text, true),
        set_config('idempotency_update.holders', coalesce(json_agg(holder)::text, '[]'), true)
-FROM (SELECT DISTINCT grantee::regrole::text AS role, split_part(name, '_', 1) AS access
-      FROM idempotency.objects, aclexplode(acl)
-      WHERE name IN ('app_access', 'support_access', 'admin_access') AND grantee NOT IN (0, owner)) holder;
+FROM idempotency.holders holder;
 

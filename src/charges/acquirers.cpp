@@ -7,25 +7,20 @@
 namespace idem::charges {
 namespace {
 
-#define SETTINGS                                                                                    \
-  "a.call_timeout, a.max_processing_time, a.resend_window, a.pending_deadline, a.max_in_flight, "   \
-  "a.max_sends, "                                                                                   \
-  "a.send_backoff, a.send_backoff_cap, a.max_inquiries, a.inquiry_backoff, a.inquiry_backoff_cap, " \
-  "a.breaker_window, a.breaker_open_for, a.breaker_slow_call, a.breaker_min_calls, "                \
-  "a.breaker_error_percent, "                                                                       \
-  "a.breaker_probes, a.breaker_forced FROM idempotency.acquirers a"
-
-pg::Statement select_all{"SELECT a.name, false, " SETTINGS " ORDER BY a.priority, a.name"};
-
 // A list that is NULL allows anything. Any other needs the charge to have a value that is in it.
-pg::Statement select_for_charge{R"(
+pg::Statement select_acquirers{R"(
   SELECT a.name,
-    coalesce(a.enabled AND (c.acquirers IS NULL OR a.name = ANY (c.acquirers))
-      AND (a.card_brands IS NULL OR upper(c.card_brand) = ANY (upper(a.card_brands::text)::text[]))
-      AND (a.currencies IS NULL OR c.currency = ANY (upper(a.currencies::text COLLATE "C")::text[]))
-      AND (a.countries IS NULL OR upper(c.country) = ANY (upper(a.countries::text)::text[])), false),
-    )" SETTINGS R"(, idempotency.charges c
-  WHERE c.scope = $1 AND c.charge_id = $2 ORDER BY a.priority, a.name)"};
+    coalesce(a.enabled AND ($1 IS NULL OR a.name = ANY ($1))
+      AND (a.card_brands IS NULL OR upper($2) = ANY (upper(a.card_brands::text)::text[]))
+      AND (a.currencies IS NULL OR $3 = ANY (upper(a.currencies::text COLLATE "C")::text[]))
+      AND (a.countries IS NULL OR upper($4) = ANY (upper(a.countries::text)::text[])), false),
+    a.call_timeout, a.max_processing_time, a.resend_window, a.pending_deadline,
+    a.max_in_flight, a.max_sends, a.send_backoff, a.send_backoff_cap, a.max_inquiries,
+    a.inquiry_backoff, a.inquiry_backoff_cap, a.breaker_window,
+    a.breaker_open_for, a.breaker_slow_call, a.breaker_min_calls, a.breaker_error_percent,
+    a.breaker_probes, a.breaker_forced
+  FROM idempotency.acquirers a
+  ORDER BY a.priority, a.name)"};
 
 Acquirer acquirer_of(const pg::Rows& rows, std::size_t row) {
   Acquirer acquirer;
@@ -38,17 +33,11 @@ Acquirer acquirer_of(const pg::Rows& rows, std::size_t row) {
   return acquirer;
 }
 
-std::vector<Acquirer> acquirers_in(const pg::Rows& rows) {
-  std::vector<Acquirer> acquirers;
-  for (std::size_t row = 0; row < rows.size(); ++row) acquirers.push_back(acquirer_of(rows, row));
-  return acquirers;
-}
-
 Datum breaker_states(pg::Call& call) {
   pg::Session session;
   const Time now = pg::now();
   call.begin_rows();
-  for (const Acquirer& acquirer : acquirers_in(session.run(select_all))) {
+  for (const Acquirer& acquirer : read_acquirers(session, {})) {
     const Breaker breaker = worker::with_breaker(acquirer.name, [](const Breaker& shared) { return shared; });
     const Breaker::Counts recent = breaker.recent(acquirer.breaker, now);
     call.add_row(acquirer.name, breaker.state(acquirer.breaker, now), breaker.changed_at(), recent.calls,
@@ -66,8 +55,18 @@ Datum are_currencies(pg::Call& call) {
 
 }  // namespace
 
-std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charge) {
-  return acquirers_in(session.run(select_for_charge, charge.scope, charge.charge_id));
+std::vector<Acquirer> read_acquirers(pg::Session& session, const Routing& charge) {
+  const pg::Rows rows =
+      session.run(select_acquirers, charge.acquirers, charge.card_brand, charge.currency, charge.country);
+  std::vector<Acquirer> acquirers;
+  for (std::size_t row = 0; row < rows.size(); ++row) acquirers.push_back(acquirer_of(rows, row));
+  return acquirers;
+}
+
+std::optional<int> read_exponent(pg::Session& session, std::string_view acquirer, std::string_view currency) {
+  static pg::Statement read{
+      "SELECT (SELECT (currency_exponents ->> $2)::int FROM idempotency.acquirers WHERE name = $1)"};
+  return session.run(read, acquirer, currency).scalar<std::optional<int>>();
 }
 
 std::optional<Time> admit(pg::Session& session, std::string_view scope, const Acquirer& acquirer, Time now) {

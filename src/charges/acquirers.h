@@ -6,8 +6,19 @@
 
 namespace idem::charges {
 
-// By priority. `fits` is for the charge, which must exist. They point into the session.
-std::vector<Acquirer> read_acquirers(pg::Session& session, const ChargeId& charge);
+// What decides which acquirers fit a charge.
+struct Routing {
+  std::optional<pg::TextArray> acquirers;
+  pg::NullableText card_brand;
+  pg::NullableText currency;
+  pg::NullableText country;
+};
+
+// By priority. They point into the session.
+std::vector<Acquirer> read_acquirers(pg::Session& session, const Routing& charge);
+
+// Nothing if the acquirer follows ISO 4217 for this currency.
+std::optional<int> read_exponent(pg::Session& session, std::string_view acquirer, std::string_view currency);
 
 // Lets one write go to the acquirer, or says when to ask again.
 std::optional<Time> admit(pg::Session& session, std::string_view scope, const Acquirer& acquirer, Time now);

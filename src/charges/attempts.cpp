@@ -15,7 +15,15 @@ using pg::null_if_empty;
 class Work {
  public:
   explicit Work(const pg::Call& call) : id_(charge_id_of(call)), ref_(call.name(2, "ref")), charge_(lock()) {
-    acquirers_ = read_acquirers(charges_.session(), id_);
+    // Not joined to the acquirers: in a delegated call, Citus refuses that.
+    static pg::Statement read_terms{R"(
+      SELECT acquirers, card_brand, currency, country, metadata
+      FROM idempotency.charges WHERE scope = $1 AND charge_id = $2)"};
+    Routing routing;
+    charges_.session()
+        .run(read_terms, id_.scope, id_.charge_id)
+        .read_into(0, routing.acquirers, routing.card_brand, routing.currency, routing.country, metadata_);
+    acquirers_ = read_acquirers(charges_.session(), routing);
     around_ = {.acquirers = acquirers_,
                .now = pg::now(),
                .jitter = pg::random_fraction(),
@@ -56,6 +64,7 @@ class Work {
   std::string_view ref_;
   ChargeStore charges_;
   StoredCharge charge_;
+  std::optional<pg::Json> metadata_;
   std::vector<Acquirer> acquirers_;
   Surroundings around_;
 };
@@ -89,16 +98,9 @@ Family kind_of(const Ledger& ledger, const Operation& operation) {
 
 Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
                    std::optional<std::int32_t> attempt) {
-  static pg::Statement read_extras{R"(
-    SELECT metadata, (SELECT (currency_exponents ->> c.currency)::int FROM idempotency.acquirers WHERE name = $3)
-    FROM idempotency.charges c WHERE scope = $1 AND charge_id = $2)"};
   const Entry& command = *operation.command;
   const Hold* hold = ledger.holds.target_of(command);
-  std::optional<pg::Json> metadata;
-  std::optional<int> own_exponent;
-  charges_.session()
-      .run(read_extras, id_.scope, id_.charge_id, step.acquirer)
-      .read_into(0, metadata, own_exponent);
+  const std::optional<int> own_exponent = read_exponent(charges_.session(), step.acquirer, charge_.currency);
   const int exponent = currency_of(charge_.currency).exponent;
   const std::optional<Money> acquirer_amount =
       rescaled(command.amount.value(), exponent, own_exponent.value_or(exponent));
@@ -106,7 +108,7 @@ Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operat
                   kind_of(ledger, operation), command.amount, charge_.currency,
                   null_if_empty(hold != nullptr ? hold->acquirer_ref : ""), step.send_by, step.retry_at,
                   null_if_empty(step.reason), charge_.trace_id, ledger.terms.auto_capture, command.final,
-                  null_if_empty(operation.acquirer_ref), metadata, acquirer_amount);
+                  null_if_empty(operation.acquirer_ref), metadata_, acquirer_amount);
 }
 
 Datum Work::begin(pg::Call& call) {

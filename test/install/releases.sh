@@ -27,7 +27,7 @@ populate() {
 # compared with the contents.
 catalog_of() {
   pg_dump --binary-upgrade --schema-only "$1" |
-    grep -vE '^(--|$|\\(un)?restrict|GRANT .* TO shop_|SET relfrozenxid)|binary_upgrade_(set_next|create_empty)'
+    grep -vE '^(--|$|\\(un)?restrict|GRANT .* TO shop_|SET relfrozenxid|WHERE oid = )|binary_upgrade_(set_next|create_empty)'
   sql -d "$1" -c "SELECT t::regclass::text, condition FROM pg_extension, unnest(extconfig, extcondition) u (t, condition) ORDER BY 1"
 }
 

@@ -25,6 +25,12 @@ Request request_of(const Process::Step& step) {
           row.text("auto_capture") == "t"};
 }
 
+// Citus gives this no SQLSTATE of its own.
+bool met_shard_move(const support::SqlError& error) {
+  return std::string_view(error.what()).find("cannot execute a distributed query from a query on a shard") !=
+         std::string_view::npos;
+}
+
 }  // namespace
 
 bool Process::survives(const std::function<void()>& work) {
@@ -35,7 +41,10 @@ bool Process::survives(const std::function<void()>& work) {
     database_.reset();
     return false;
   } catch (const support::SqlError& error) {
-    if (!is_expected(error)) world.errors.add(error.state() + " " + error.what());
+    if (met_shard_move(error))
+      world.faults.add("shard moved under a transaction");
+    else if (!is_expected(error))
+      world.errors.add(error.state() + " " + error.what());
   } catch (const std::exception& error) {
     world.errors.add(error.what());
   }

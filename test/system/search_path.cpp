@@ -84,7 +84,7 @@ BOOST_AUTO_TEST_CASE(namesakes_change_nothing) {
   client.run("RESET ROLE; SET idempotency.charge_retention = '1ms'; SET ROLE caller");
   BOOST_TEST(eventually([&] {
     client.run("CALL idem_maintain()");
-    return client.value("SELECT charge_id FROM idempotency.charges WHERE purged") == "p1.";
+    return client.value("SELECT kind FROM idem_trace('p1.')") == "purged";
   }));
   client.run("RESET ROLE; SELECT idem_revoke('caller'); RESET search_path; DISCARD TEMP");
 

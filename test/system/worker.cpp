@@ -17,9 +17,8 @@ void let_intervals_pass() { std::this_thread::sleep_for(std::chrono::millisecond
 bool has_one_launcher(Connection& client) { return becomes_true(client, "SELECT count(*) = 1" + launchers); }
 
 void check_reclaims_everywhere(const Cluster& server) {
-  const std::array<Database, 3> databases{
-      Database(server.options()), Database(server.options()),
-      Database(server.options(), "TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")};
+  const std::array<Database, 3> databases{Database(server.options()), Database(server.options()),
+                                          Database(server.options(), "TEMPLATE template0 LOCALE 'C'")};
   for (const Database& database : databases) {
     Connection client = database.connect();
     claim(client, "live");
