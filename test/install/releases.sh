@@ -27,14 +27,14 @@ populate() {
 # compared with the contents.
 catalog_of() {
   pg_dump --binary-upgrade --schema-only "$1" |
-    grep -vE '^(--|$|\\(un)?restrict|GRANT .* TO shop_|SET relfrozenxid|WHERE oid = )|binary_upgrade_(set_next|create_empty)'
+    grep -vE '^(--|$|\\(un)?restrict|GRANT .* TO shop_|SET relfrozenxid|WHERE oid = )|binary_upgrade_(set_next|set_record|create_empty)'
   sql -d "$1" -c "SELECT t::regclass::text, condition FROM pg_extension, unnest(extconfig, extcondition) u (t, condition) ORDER BY 1"
 }
 
 contents_of() { sql -d "$1" "${@:2}" -f "$support/contents.sql" | sql -d "$1"; }
 
 # Two databases that were given the same calls differ only in times, and in what is drawn at random.
-repeatable_contents_of() { contents_of "$1" -v 'types=text,text[],bool,int4,int8'; }
+repeatable_contents_of() { contents_of "$1" -v repeatable=true; }
 
 check_before_update() {
   if [[ ${version%.*} == "${current%.*}" ]]; then
