@@ -109,7 +109,7 @@ CREATE FUNCTION @extschema@.idem_attempt_begin(scope text, charge_id text, ref t
 RETURNS TABLE (action text, attempt int, acquirer text, provider_key uuid, kind text, amount bigint, currency text,
                payment_ref text, send_by timestamptz, retry_at timestamptz, reason text, trace_id text,
                auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb, acquirer_amount bigint)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempt_begin IS
   'Says what to do next about an operation: send, resend, inquire, wait, done or review. Commit before doing it.';
 
@@ -117,7 +117,7 @@ CREATE FUNCTION @extschema@.idem_attempt_finish(
   scope text, charge_id text, ref text, attempt int, result text, acquirer_ref text = NULL,
   authorization_id text = NULL, response_code text = NULL, details jsonb = NULL)
 RETURNS TABLE (outcome text, state text, retry_at timestamptz)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempt_finish IS 'Records the result of a call to an acquirer.';
 
 CREATE FUNCTION @extschema@.idem_attempts_due(max_rows int = 100)

@@ -122,7 +122,7 @@ CREATE FUNCTION @extschema@.idem_charge_create(
   country text = NULL, acquirers text[] = NULL, downstream_key uuid = NULL, trace_id text = NULL,
   metadata jsonb = NULL)
 RETURNS TABLE (outcome text, state text)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_create IS 'Makes a charge, once: created, duplicate or mismatch.';
 
 CREATE FUNCTION @extschema@.idem_charge_transition(
@@ -131,7 +131,7 @@ CREATE FUNCTION @extschema@.idem_charge_transition(
   authorization_id text = NULL, response_code text = NULL, details jsonb = NULL)
 RETURNS TABLE (outcome text, reason text, state text, authorized bigint, captured bigint, refunded bigint,
                refund_pending bigint, version bigint)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_transition IS 'Applies one command or fact to a charge, atomically.';
 
 CREATE FUNCTION @extschema@.idem_charge_lookup(scope text, charge_id text)
@@ -140,13 +140,13 @@ RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, 
                refundable bigint, disputed bigint, amount bigint, currency text, auto_capture boolean,
                card_brand text, country text, acquirers text[], downstream_key uuid, trace_id text, metadata jsonb,
                created_at timestamptz, updated_at timestamptz)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_lookup IS 'Reads a charge. No row if there is none.';
 
 CREATE FUNCTION @extschema@.idem_charge_operations(scope text, charge_id text)
 RETURNS TABLE (kind text, ref text, status text, amount bigint, final boolean, commanded boolean, acquirer text,
                acquirer_ref text, provider_key uuid, created_at timestamptz, updated_at timestamptz)
-LANGUAGE c SECURITY DEFINER ROWS 3 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 3 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_operations IS 'One row for each operation of a charge, oldest first.';
 
 CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
@@ -178,7 +178,7 @@ COMMENT ON VIEW idempotency.reviews IS 'Everything in a charge that needs a pers
 CREATE FUNCTION @extschema@.idem_review_resolve(
   scope text, charge_id text, review_id int, note text, what_happened text = NULL)
 RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint, version bigint)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
   'Closes a review with a note and the fact that is really true, which frees or confirms the reserved amount.';
 

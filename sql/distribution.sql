@@ -1,7 +1,7 @@
 
 -- Citus. docs/scaling.md says what differs there.
 --
--- A function whose first argument is the scope is delegated if it says SUPPORT idempotency.refuse_null_scope.
+-- A function whose first argument is the scope is delegated if it says SUPPORT idempotency.limit_delegation.
 -- Elsewhere in these scripts, no statement joins a distributed table to a local one, or correlates it with
 -- anything but its own scope: Citus can plan neither. A PL/pgSQL function takes the place of such a subquery.
 
@@ -11,9 +11,12 @@ COMMENT ON FUNCTION idempotency.is_distributed IS 'Internal: whether idem_distri
 CREATE FUNCTION idempotency.is_worker_node() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_is_worker_node';
 COMMENT ON FUNCTION idempotency.is_worker_node IS 'Internal: whether this is a Citus node other than the coordinator.';
 
-CREATE FUNCTION idempotency.refuse_null_scope(internal) RETURNS internal
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idem_refuse_null_scope';
-COMMENT ON FUNCTION idempotency.refuse_null_scope IS 'Internal: the planner support of every delegated function.';
+CREATE FUNCTION idempotency.make_durable() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_make_durable';
+COMMENT ON FUNCTION idempotency.make_durable IS 'Internal: has the node that runs it wait for its disk and its standby at commit.';
+
+CREATE FUNCTION idempotency.limit_delegation(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idem_limit_delegation';
+COMMENT ON FUNCTION idempotency.limit_delegation IS 'Internal: the planner support of every delegated function.';
 
 CREATE FUNCTION idempotency.on_every_node(call text) RETURNS SETOF jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -50,7 +53,7 @@ BEGIN
   END LOOP;
   -- Forced, or a definer function and its caller could not write to one shard in one transaction.
   PERFORM create_distributed_function(oid::regprocedure, 'scope', colocate_with => partner, force_delegation => true)
-  FROM pg_proc WHERE prosupport = 'idempotency.refuse_null_scope'::regproc;
+  FROM pg_proc WHERE prosupport = 'idempotency.limit_delegation'::regproc;
 END
 $$;
 COMMENT ON FUNCTION idempotency.distribute_objects IS 'Internal: what idem_distribute does the first time.';

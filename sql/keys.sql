@@ -49,41 +49,41 @@ CREATE FUNCTION @extschema@.idem_claim(
   ttl interval = NULL, lease interval = NULL, wait interval = NULL, trace_id text = NULL)
 RETURNS TABLE (outcome text, token text, attempt int, downstream_key uuid, status int, response text,
                response_bytes bytea, headers jsonb, checkpoint jsonb, retry_after int)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_claim IS
   'Takes a key or says why not: claimed, taken_over, replay, in_progress or mismatch.';
 
 CREATE FUNCTION @extschema@.idem_complete(
   scope text, key text, token text, response anycompatible = NULL::text, status int = 200, headers jsonb = NULL)
-RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_complete IS 'Stores the response that later claims of the key replay.';
 
 CREATE FUNCTION @extschema@.idem_lookup(scope text, key text)
 RETURNS TABLE (state text, attempt int, downstream_key uuid, status int, response text, response_bytes bytea,
                headers jsonb, checkpoint jsonb, trace_id text, created_at timestamptz, completed_at timestamptz,
                expires_at timestamptz)
-LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_lookup IS 'Reads a key without changing it. No row if it is unknown or expired.';
 
 CREATE FUNCTION @extschema@.idem_release(scope text, key text, token text, nothing_happened boolean = false)
-RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_release IS
   'Ends the lease, so that the next claim takes over. With nothing_happened, frees the key altogether.';
 
 CREATE FUNCTION @extschema@.idem_extend(scope text, key text, token text, lease interval = NULL)
-RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_extend IS 'A heartbeat: makes the lease last at least this long from now.';
 
 CREATE FUNCTION @extschema@.idem_checkpoint(scope text, key text, token text, checkpoint jsonb)
-RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS void LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_checkpoint IS 'Records progress for whoever takes over, and renews the lease.';
 
 CREATE FUNCTION @extschema@.idem_once(scope text, key text, ttl interval = NULL)
-RETURNS boolean LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS boolean LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_once IS 'True the first time. Call it in the transaction that does the work.';
 
 CREATE FUNCTION @extschema@.idem_once_many(scope text, keys text[], ttl interval = NULL)
-RETURNS SETOF text LANGUAGE c SECURITY DEFINER ROWS 100 SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS SETOF text LANGUAGE c SECURITY DEFINER ROWS 100 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_once_many IS 'idem_once for a batch: returns the new keys, each once, in the order given.';
 
 CREATE FUNCTION @extschema@.idem_key(VARIADIC parts "any")
@@ -95,11 +95,11 @@ RETURNS text LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idem_key_
 COMMENT ON FUNCTION @extschema@.idem_key(text[]) IS 'A stable key from business facts given as text or untyped parameters.';
 
 CREATE FUNCTION @extschema@.idem_forget(scope text, key text)
-RETURNS boolean LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS boolean LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_forget IS 'Deletes a key, so that its work can run again. True if it existed.';
 
 CREATE FUNCTION @extschema@.idem_forget_scope(scope text)
-RETURNS bigint LANGUAGE c SECURITY DEFINER SUPPORT idempotency.refuse_null_scope AS 'MODULE_PATHNAME';
+RETURNS bigint LANGUAGE c SECURITY DEFINER SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_forget_scope IS 'Deletes every key of a scope, and returns how many there were.';
 
 CREATE FUNCTION @extschema@.idem_expire(max_keys int = 10000)

@@ -1,4 +1,5 @@
 // What happens when the server loads the library.
+#include "pg/distribution.h"
 #include "pg/settings.h"
 #include "worker/launcher.h"
 
@@ -10,6 +11,7 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier): the serve
 
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   idem::pg::define_settings();
+  idem::pg::watch_citus_planner();
   if (process_shared_preload_libraries_in_progress) idem::worker::launch_at_boot();
 }
 }

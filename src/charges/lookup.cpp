@@ -47,17 +47,13 @@ Datum operations(pg::Call& call) {
   if (!charge) return pg::Call::nothing();
   const Ledger ledger(*charge);
 
-  // An automatic capture may have no entry of its own. It began with its approval.
-  const auto first_of = [&](const Operation* operation) {
-    return operation->entries.empty() ? ledger.holds.own.value().approval : operation->entries.front();
-  };
   std::vector<const Operation*> order;
   for (const Operation& operation : ledger.operations) order.push_back(&operation);
   std::ranges::stable_sort(order, {},
-                           [&](const Operation* operation) { return first_of(operation)->number; });
+                           [&](const Operation* operation) { return ledger.first_of(*operation).number; });
 
   for (const Operation* operation : order) {
-    const Entry* first = first_of(operation);
+    const Entry* first = &ledger.first_of(*operation);
     const Entry* last = operation->entries.empty() ? first : operation->entries.back();
     // After a failover, the approval to show is the one that the charge kept.
     const std::optional<Hold>& own = ledger.holds.own;

@@ -12,7 +12,6 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 constexpr std::string_view json_spaces = " \t\r\n";
-constexpr std::size_t largest_kept_parser = std::size_t{256} * 1024;
 
 class Reader {
  public:

@@ -41,6 +41,10 @@ class Ledger {
 
   [[nodiscard]] bool has_live_hold() const { return holds.own && holds.own->live(); }
   [[nodiscard]] const Operation* operation_with(EntryNumber entry) const;
+  // An automatic capture may have no entry of its own, and then goes by its approval's.
+  [[nodiscard]] const Entry& first_of(const Operation& operation) const {
+    return operation.entries.empty() ? *holds.own.value().approval : *operation.entries.front();
+  }
   [[nodiscard]] const Operation* commanded(std::string_view ref) const;
   // Whether a command still awaits its answer, and that answer still matters.
   [[nodiscard]] bool is_pending(const Operation& operation) const;

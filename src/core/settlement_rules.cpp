@@ -12,11 +12,6 @@ bool is_reported(const Operation& operation) {
   });
 }
 
-// An automatic capture may have no entry of its own, and then goes by its approval's.
-const Entry& first_of(const Ledger& ledger, const Operation& operation) {
-  return operation.entries.empty() ? *ledger.holds.own.value().approval : *operation.entries.front();
-}
-
 bool names_it(const Operation& operation, const SettlementLine& line) {
   return std::ranges::any_of(operation.entries, [&](const Entry* entry) {
     return (line.provider_key && entry->provider_key == line.provider_key) ||
@@ -57,7 +52,7 @@ const Operation* operation_for(const Ledger& ledger, const SettlementLine& line)
 }
 
 Entry entry_for(const Ledger& ledger, const Operation& operation, const SettlementLine& line) {
-  const EntryNumber first = first_of(ledger, operation).number;
+  const EntryNumber first = ledger.first_of(operation).number;
   if (line.kind != LineKind::capture)
     return {.event = Event::reconciled, .ref = operation.ref, .parent = first};
   Entry entry{.event = Event::settled, .ref = operation.ref, .acquirer = operation.acquirer, .parent = first};
@@ -79,7 +74,7 @@ Match match_line(const Ledger& ledger, std::string_view currency, const Settleme
                  std::optional<Discrepancy> before) {
   const Operation* operation = operation_for(ledger, line);
   if (operation == nullptr) return unmatched(line.kind);
-  Match match{.operation = first_of(ledger, *operation).number, .expected = operation->amount};
+  Match match{.operation = ledger.first_of(*operation).number, .expected = operation->amount};
   if (line.currency != currency) {
     match.discrepancy = Discrepancy::currency_mismatch;
   } else if (line.amount != operation->amount) {
@@ -110,11 +105,11 @@ std::vector<Unreported> unreported_in(const Ledger& ledger) {
     if (!moved_money || operation.has_ended() || is_reported(operation)) continue;
     const auto success = std::ranges::find(operation.entries, Role::success,
                                            [](const Entry* entry) { return role_of(entry->event); });
-    found.push_back({Discrepancy::missing_at_acquirer, first_of(ledger, operation).number,
+    found.push_back({Discrepancy::missing_at_acquirer, ledger.first_of(operation).number,
                      hold.acquirer.empty() ? operation.acquirer : hold.acquirer,
                      operation.acquirer_ref.empty() ? hold.acquirer_ref : operation.acquirer_ref,
                      operation.amount,
-                     success != operation.entries.end() ? (*success)->at : first_of(ledger, operation).at});
+                     success != operation.entries.end() ? (*success)->at : ledger.first_of(operation).at});
   }
   return found;
 }

@@ -1,9 +1,8 @@
 #include "core/event_json.h"
+#include "core/json_text.h"
 
 namespace idem {
 namespace {
-
-constexpr std::size_t largest_kept_parser = std::size_t{256} * 1024;
 
 // An id outside the body counts only if it is signed. Failing one, the body is the event.
 WebhookEvent name_event(SchemeKind kind, std::string_view signed_id, std::string_view body,

@@ -12,8 +12,10 @@ using PlaceColumn = pg::Opaque<TIDOID>;
   "token, downstream_key, attempt, status, scope, key, fingerprint, trace_id, response, response_bytes, " \
   "headers, checkpoint"
 
-pg::Statement select_key{"SELECT " KEY_COLUMNS
-                         ", xmin, ctid FROM idempotency.keys WHERE scope = $1 AND key = $2"};
+#define SELECT_KEY "SELECT " KEY_COLUMNS ", xmin, ctid FROM idempotency.keys WHERE scope = $1 AND key = $2"
+pg::Statement select_key{SELECT_KEY};
+// A replay writes nothing, and the standby that it must wait for is that of the key's node.
+pg::Statement select_latest{SELECT_KEY, SELECT_KEY " AND idempotency.make_durable()"};
 
 // With a conflict target, this raises a unique violation during REINDEX CONCURRENTLY.
 pg::Statement insert_key{
@@ -66,7 +68,8 @@ std::optional<KeyVersion> select(const KeyId& id, bool latest) {
   pg::Session session;
   const auto values = pg::values_of(id.scope, id.key);
   const pg::Arguments arguments{pg::types_of<pg::Text, pg::Text>, values.datums.data(), values.nulls.data()};
-  const pg::Rows rows = session.execute(select_key, arguments, latest ? latest_snapshot() : InvalidSnapshot);
+  const pg::Rows rows = latest ? session.execute(select_latest, arguments, latest_snapshot())
+                               : session.execute(select_key, arguments);
   std::optional<KeyVersion> found;
   for (std::size_t i = 0; i < rows.size(); ++i) keep_newer(found, version_of(rows, i));
   return found;

@@ -5,6 +5,9 @@
 
 namespace idem::pg {
 
+// For when the library is loaded. Without Citus it does nothing.
+void watch_citus_planner();
+
 // Cached until idempotency.keys changes.
 bool is_distributed();
 

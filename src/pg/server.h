@@ -26,6 +26,7 @@ extern "C" {
 #include <access/xlog.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_am.h>
+#include <catalog/pg_collation.h>
 #include <catalog/pg_database.h>
 #include <catalog/pg_extension.h>
 #include <catalog/pg_namespace.h>
@@ -39,8 +40,11 @@ extern "C" {
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
-#include <pgstat.h>
+#include <nodes/pathnodes.h>
 #include <nodes/supportnodes.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/planner.h>
+#include <pgstat.h>
 #include <port/atomics.h>
 #include <postmaster/bgworker.h>
 #include <postmaster/interrupt.h>

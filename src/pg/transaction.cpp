@@ -1,5 +1,6 @@
 #include "pg/transaction.h"
 
+#include <csignal>
 #include <cstring>
 
 #include "pg/datum.h"
@@ -18,12 +19,16 @@ void raise_synchronous_commit() {
 
 // The server waits for a standby only after a write, and a cancel makes it report success with a mere
 // warning. But a replay may rest on a commit that no standby has, and a driver's timeout sends a cancel. So
-// every answer gets two waits, of which a cancel ends one. Neither blocks once the standby has caught up.
-void await_standby(bool server_has_waited) {
+// every answer gets a wait that ignores cancels. It doesn't block once the standby has caught up.
+void await_standby(bool wrote) {
   if (SyncRepStandbyNames == nullptr || *SyncRepStandbyNames == '\0') return;
-  const XLogRecPtr place = server_has_waited ? XactLastCommitEnd : flushed_wal_end();
-  if (!server_has_waited) SyncRepWaitForLSN(place, false);
-  SyncRepWaitForLSN(place, server_has_waited);
+  struct sigaction ignore {};
+  struct sigaction previous {};
+  ignore.sa_handler = SIG_IGN;
+  sigaction(SIGINT, &ignore, &previous);
+  QueryCancelPending = 0;
+  SyncRepWaitForLSN(wrote ? XactLastCommitEnd : flushed_wal_end(), wrote);
+  sigaction(SIGINT, &previous, nullptr);
 }
 
 void at_transaction_end(XactEvent event, void* /*unused*/) {

@@ -12,6 +12,7 @@
 #include "pg/transaction.h"
 #include "pg/versions.h"
 #include "settlement/formats.h"
+#include "settlement/messages.h"
 #include "worker/launcher.h"
 
 namespace idem::settlement {
@@ -21,7 +22,6 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t largest_file = std::size_t{512} * 1024 * 1024;
 constexpr std::size_t batch_size = 5000;
-constexpr std::int64_t lines_between_reports = 250000;
 
 // Imports for one acquirer take turns. An update, not a lock, so that an older snapshot fails.
 pg::Statement lock_acquirer{
@@ -177,10 +177,7 @@ Datum import_file(pg::Call& call) {
   pg::make_durable();
   pg::Session session;
   const pg::Rows settings = session.run(lock_acquirer, acquirer);
-  if (settings.empty()) {
-    throw Error(sqlstate::no_such_thing, concat("there is no acquirer \"", acquirer, "\""),
-                "Add a row to idempotency.acquirers.");
-  }
+  if (settings.empty()) throw no_such_acquirer(acquirer);
   pg::NullableText chosen = call.optional_name(2, "format");
   if (!chosen) chosen = settings.scalar<pg::NullableText>();
   const std::string_view format =

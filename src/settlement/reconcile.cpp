@@ -3,6 +3,7 @@
 #include "charges/inbox.h"
 #include "core/settlement_rules.h"
 #include "pg/transaction.h"
+#include "settlement/messages.h"
 #include "worker/launcher.h"
 
 namespace idem::settlement {
@@ -12,7 +13,6 @@ using charges::ChargeId;
 using charges::ChargeStore;
 
 constexpr std::int64_t batch_size = 500;
-constexpr std::int64_t lines_between_reports = 250000;
 
 #define LINE_COLUMNS \
   "l.file_id, l.line, l.kind, l.reference, l.payment_reference, l.provider_key, l.currency, l.amount"
@@ -156,9 +156,7 @@ Datum reconcile(pg::Call& call) {
     SELECT kind, count(*) FROM idempotency.discrepancies WHERE coalesce(acquirer = $1, true) GROUP BY kind ORDER BY kind)"};
   worker::begin_coordinator_write("idem_reconcile()");
   const pg::NullableText acquirer = call.optional_name(0, "acquirer");
-  if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) {
-    throw Error(sqlstate::no_such_thing, concat("there is no acquirer \"", *acquirer, "\""));
-  }
+  if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) throw no_such_acquirer(*acquirer);
   {
     const pg::PinnedSettings pinned = pg::in_index_order();
     for (std::int64_t batches = 1; reconcile_new_lines(acquirer, true); ++batches) {

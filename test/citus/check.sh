@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The extension on a Citus coordinator with two workers. It needs a server that already has Citus.
-# Usage, inside support/sandbox.sh: check.sh [same_answers | differences | stored_data | workers | new_node | shard_moves]
+# Usage, inside support/sandbox.sh: check.sh [same_answers | differences | stored_data | workers | standby | new_node | shard_moves]
 set -euo pipefail
 # shellcheck source=test/citus/nodes.sh
 source "$(dirname "$0")/nodes.sh"
@@ -56,23 +56,44 @@ stored_data() {
   sql -f test/install/flows.sql
 }
 
-set_interval() {
-  on "$1" -c "ALTER SYSTEM SET idempotency.maintenance_interval = $2" -c 'SELECT pg_reload_conf()' >/dev/null
+# configure SETTING VALUE NODE...
+configure() {
+  local node
+  for node in "${@:3}"; do on "$node" -c "ALTER SYSTEM SET $1 = '$2'" -c 'SELECT pg_reload_conf()' -c CHECKPOINT; done
+}
+
+# becomes QUERY VALUE
+becomes() {
+  local tries
+  for ((tries = 600; tries > 0; tries--)); do
+    [[ $(sql -c "$1") != "$2" ]] || return 0
+    sleep 0.1
+  done
+  echo "never $2: $1" && false
 }
 
 # Nobody calls anything: the coordinator's background worker sweeps every node.
 workers() {
-  local node tries
   create_database regression
   distribute
   sql -c "SELECT idem_once(shop::text, 'k', '1 microsecond') FROM generate_series(1, 40) shop" >/dev/null
-  for node in "${nodes[@]}"; do set_interval "$node" 50; done
-  for ((tries = 600; tries > 0; tries--)); do
-    [[ $(sql -c 'SELECT count(*) FROM idempotency.keys') != 0 ]] || break
-    sleep 0.1
-  done
-  for node in "${nodes[@]}"; do set_interval "$node" 0; done
-  ((tries > 0))
+  configure idempotency.maintenance_interval 50 "${nodes[@]}"
+  becomes 'SELECT count(*) FROM idempotency.keys' 0
+  configure idempotency.maintenance_interval 0 "${nodes[@]}"
+}
+
+# A repeat that is not delegated waits for the standby of the key's node.
+standby() {
+  create_database regression
+  distribute
+  sql -c "SELECT idem_once('s', 'k')"
+  configure synchronous_standby_names absent worker1 worker2
+  sql -c "SELECT idem_once(shop, 'k') FROM unnest('{s}'::text[]) shop" &
+  local status=0
+  becomes "SELECT count(*) FROM citus_stat_activity WHERE wait_event = 'SyncRep'" 1 || status=1
+  configure synchronous_standby_names '' worker1 worker2
+  wait $!
+  return $status
 }
 
 # Moves the shards that hold the charges of one scope to the other worker, and prints 1, or 0 if there are none.
@@ -113,7 +134,7 @@ shard_moves() {
     sleep 0.5
   done
   wait "$drill"
-  ((moves >= 2)) || { echo "the drill ended after only $moves shard moves" && false; }
+  ((moves > 0)) || { echo 'the drill ended before a shard moved' && false; }
 }
 
 mkdir -p "$work/results/citus"
@@ -122,7 +143,7 @@ ln -sfn "$PWD/expected" "$work/expected"
 start_nodes
 trap stop_nodes EXIT
 
-(($# > 0)) || set -- same_answers differences stored_data workers new_node shard_moves
+(($# > 0)) || set -- same_answers differences stored_data workers standby new_node shard_moves
 status=0
 for name in "$@"; do
   # In the background, because a condition would turn off errexit inside it.

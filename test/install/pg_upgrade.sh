@@ -8,7 +8,8 @@ from=${1:-15}
 to=$(($(sql -c 'SHOW server_version_num') / 10000))
 if ((from >= to)); then echo "  skipped: $to is not later than $from" && exit 0; fi
 
-old_config=$("$support/server.sh" find "$from")
+# From one packager: Debian's 15.20 gives every column an option that conda-forge's 18.6 refuses to restore.
+old_config=$("$support/server.sh" sibling "$from")
 old_bindir=$(PG_CONFIG=$old_config "$support/server.sh" copy "$work/old")
 PG_CONFIG=$old_config "$support/server.sh" install "$work/old" "$checkout"
 with_old() { PATH=$old_bindir:$PATH "$@"; }

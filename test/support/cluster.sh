@@ -45,7 +45,7 @@ case $action in
     fi
     cd "$home"
     as_server pg_upgrade --retain -U postgres -b "$2" -d "$old" -D "$home/data" --socketdir "$home" >upgrade.log ||
-      { cat upgrade.log >&2 && exit 1; }
+      { tail -n 20 upgrade.log data/pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log >&2; exit 1; }
     ;;
   start) control -l "$home/log" start || { tail -n 20 "$home/log" >&2 && exit 1; } ;;
   stop) control -m fast stop ;;

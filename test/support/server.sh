@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # PostgreSQL installations for the tests.
 # Usage: server.sh find MAJOR           prints that version's pg_config: Debian's, or else conda-forge's
+#        server.sh sibling MAJOR        the same, but conda-forge's if PG_CONFIG's server is
 #        server.sh copy ROOT            copies PG_CONFIG's server, less this extension, and prints the copy's bindir
 #        server.sh install ROOT SOURCE  builds the extension in SOURCE, and installs it into that copy
 # IDEM_SERVERS names the folder for conda-forge's servers, which are kept for the next run.
@@ -10,10 +11,12 @@ pg_config=${PG_CONFIG:-pg_config}
 
 fail() { echo "$*" >&2 && exit 1; }
 
+is_conda() { [[ -d $("$pg_config" --bindir)/../conda-meta ]]; }
+
 find_server() {
   [[ $1 =~ ^[0-9]+$ ]] || fail "not a major version of PostgreSQL: $1"
   local prefix=/usr/lib/postgresql/$1
-  if [[ ! -x $prefix/bin/postgres || ! -x $prefix/bin/pg_config ]]; then
+  if [[ ! -x $prefix/bin/postgres || ! -x $prefix/bin/pg_config ]] || { [[ $2 == sibling ]] && is_conda; }; then
     prefix=$(realpath -m "${IDEM_SERVERS:-$(dirname "$0")/../../.build/servers}/pg$1")
   fi
   if [[ ! -x $prefix/bin/postgres ]]; then
@@ -41,7 +44,7 @@ copy_server() {
     tar -C "$folder" --exclude=bitcode --exclude='idempotency*' -cf - . | tar -C "$root$folder" -xf -
   done
   bindir=$("$pg_config" --bindir)
-  if [[ -d $bindir/../conda-meta ]]; then move_conda_paths "$root" "${bindir%/bin}"; fi
+  if is_conda; then move_conda_paths "$root" "${bindir%/bin}"; fi
   chmod -R a+rX "$root"
   [[ $("$root$bindir/pg_config" --sharedir) == "$root"/* ]] || fail "The server in $bindir can't run from a copy."
   echo "$root$bindir"
@@ -53,7 +56,7 @@ install_extension() {
 }
 
 case $1 in
-  find) find_server "$2" ;;
+  find | sibling) find_server "$2" "$1" ;;
   copy) copy_server "$2" ;;
   install) install_extension "$2" "$3" ;;
   *) fail "unknown action: $1" ;;

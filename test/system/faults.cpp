@@ -163,7 +163,9 @@ BOOST_AUTO_TEST_CASE(statements_cancelled_at_random) {
     const std::jthread canceller([&](const std::stop_token& stop) {
       std::random_device random;
       while (!stop.stop_requested()) {
-        std::this_thread::sleep_for(std::chrono::microseconds{random() % 1500});
+        // Now and then a long pause, so that every step gets through on a slow machine too.
+        std::this_thread::sleep_for(
+            std::chrono::microseconds{random() % (random() % 50 == 0 ? 200'000 : 1500)});
         kill(backend, SIGINT);  // what pg_cancel_backend sends
       }
     });

@@ -36,27 +36,23 @@ struct Primary {
     return waiting;
   }
 
-  // Returns when the server has warned that it gave up a wait.
-  void cancel_wait(const Connection& client) {
-    const auto warnings = [&] {
-      return shell("grep -c 'canceling wait' " + primary.socket_folder() + "/log || :");
-    };
-    const std::string before = warnings();
-    admin.run("SELECT pg_cancel_backend($1)", {client.backend_pid()});
-    BOOST_REQUIRE(eventually([&] { return warnings() != before; }));
-  }
-
-  // Runs a statement that must wait for the absent standby, also after one cancel, and forces its answer.
+  // Runs a statement that must wait for the absent standby through a driver's cancels, and gets its answer by
+  // dropping the requirement.
   std::string force(Connection& client, const std::string& sql) {
     BOOST_TEST_INFO_SCOPE(sql);
+    const std::string standby = admin.value("SHOW synchronous_standby_names");
     client.send(sql);
-    for (int cancels = 0; cancels < 2; ++cancels) {
-      const bool waits = waits_for_standby(client);
-      BOOST_TEST(waits, "it answered after " << cancels << " cancels");
-      if (!waits) break;
-      cancel_wait(client);
+    for (int cancels = 0; cancels < 3; ++cancels) {
+      BOOST_REQUIRE_MESSAGE(waits_for_standby(client), "it answered after " << cancels << " cancels");
+      const std::unique_ptr<PGcancel, void (*)(PGcancel*)> cancel(PQgetCancel(client.handle()), PQfreeCancel);
+      std::array<char, 256> error{};
+      BOOST_REQUIRE(PQcancel(cancel.get(), error.data(), error.size()) == 1);
     }
-    return client.receive().table();
+    BOOST_TEST(waits_for_standby(client));
+    require_standby("");
+    std::string answer = client.receive().table();
+    require_standby(standby);
+    return answer;
   }
 
   void check_failover_under_load(const std::string& synchronous_commit) {

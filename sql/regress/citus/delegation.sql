@@ -18,7 +18,7 @@ CREATE VIEW test.delegated AS
 SELECT proname, force_delegation, pronargs - pronargdefaults AS required
 FROM pg_proc p LEFT JOIN pg_dist_object ON objid = p.oid WHERE proname LIKE 'idem\_%' AND proargnames[1] = 'scope';
 SELECT count(*), force_delegation,
-       test.try(format('SELECT * FROM %s(%s)', proname, array_to_string(array_fill('NULL'::text, ARRAY[required]), ', ')))
+       test.try(format('SELECT * FROM %s(%s)', proname, array_to_string(array_fill('NULL'::text, ARRAY[required]), ', ')))::char(5)
 FROM test.delegated GROUP BY 2, 3;
 PREPARE once (text) AS SELECT idem_once($1, 'k');
 EXECUTE once(NULL);
@@ -43,6 +43,17 @@ SELECT count(*) FROM idempotency.keys;
 -- A call that is not delegated gives the same answers.
 SELECT shop, outcome FROM unnest('{s, t, u}'::text[]) shop, idem_claim(shop, 'k', 'request', lease => :instant);
 
+-- Citus would crash on these, or evaluate them under the worker's settings, if they were delegated.
+SELECT state FROM (SELECT * FROM idem_lookup('s', 'k')) c;
+SELECT idem_once(s, k) FROM (VALUES ('shapes', 'values')) v (s, k);
+WITH p AS (SELECT 'shapes'::text AS s) SELECT idem_once(s, 'cte') FROM p;
+CREATE FUNCTION pg_temp.state_of(scope text) RETURNS SETOF text LANGUAGE sql STABLE AS 'SELECT state FROM idem_lookup(scope, ''k'')';
+SELECT * FROM pg_temp.state_of('s');
+SET TimeZone = 'Asia/Tokyo';
+SELECT idem_once('shapes', date('2020-01-01 20:00Z'::timestamptz) - date '2020-01-01' || ' day later');
+SELECT idem_once('shapes', '1 day later');
+SELECT current_setting('TimeZone'), (SELECT count(*) FROM orders) FROM idem_lookup('s', 'k');
+
 SET ROLE citus_support;
 SELECT kind, summary FROM idem_trace('t');
 SELECT scope, key FROM idempotency.stuck_keys ORDER BY scope;
@@ -62,7 +73,7 @@ BEGIN;
 SET LOCAL idempotency.once_ttl = '3h';
 SELECT idem_once('s', 'transaction');
 COMMIT;
-SELECT key, expires_at - completed_at AS ttl FROM idempotency.keys WHERE key <> 'k' ORDER BY key;
+SELECT key, expires_at - completed_at AS ttl FROM idempotency.keys WHERE key IN ('database', 'transaction') ORDER BY key;
 
 -- A worker node has empty copies of the coordinator's own tables, and must not answer from them.
 SELECT DISTINCT result FROM run_command_on_workers($$SELECT idem_charge_changes('shipping')$$);
