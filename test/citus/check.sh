@@ -122,7 +122,7 @@ new_node() {
 
 # The simulator's audit, while its shard goes back and forth in both of Citus's ways.
 shard_moves() {
-  local drill moves=0 modes=(force_logical block_writes)
+  local drill moved moves=0 modes=(force_logical block_writes)
   create_database regression
   distribute
   sql -c "ALTER DATABASE regression SET idempotency.lease = '2s'" \
@@ -130,11 +130,13 @@ shard_moves() {
   timeout 600 .build/cmake/simulator --seed 1 --payments 600 --drill "host=$(home_of coordinator) dbname=regression" &
   drill=$!
   while ((moves < 4)) && kill -0 "$drill" 2>/dev/null; do
-    moves=$((moves + $(move_shards "${modes[moves % 2]}")))
+    # A move can lose a deadlock, and is then tried again.
+    if moved=$(move_shards "${modes[moves % 2]}"); then moves=$((moves + moved)); fi
     sleep 0.5
   done
   wait "$drill"
-  ((moves > 0)) || { echo 'the drill ended before a shard moved' && false; }
+  echo "shards moved $moves times"
+  ((moves > 0))
 }
 
 mkdir -p "$work/results/citus"

@@ -25,10 +25,11 @@ Request request_of(const Process::Step& step) {
           row.text("auto_capture") == "t"};
 }
 
-// Citus gives this no SQLSTATE of its own.
+// What Citus says to a transaction whose shard moves under it, or that deadlocks with the move.
 bool met_shard_move(const support::SqlError& error) {
-  return std::string_view(error.what()).find("cannot execute a distributed query from a query on a shard") !=
-         std::string_view::npos;
+  const std::string_view message = error.what();
+  return message.find("from a query on a shard") != std::string_view::npos ||
+         message.find("distributed deadlock") != std::string_view::npos;
 }
 
 }  // namespace
