@@ -165,11 +165,11 @@ BOOST_AUTO_TEST_CASE(statements_cancelled_at_random) {
       while (!stop.stop_requested()) {
         // Now and then a long pause, so that every step gets through on a slow machine too.
         std::this_thread::sleep_for(
-            std::chrono::microseconds{random() % (random() % 50 == 0 ? 200'000 : 1500)});
+            std::chrono::microseconds{random() % (random() % 1000 == 0 ? 200'000 : 1500)});
         kill(backend, SIGINT);  // what pg_cancel_backend sends
       }
     });
-    while (!enough() && payments < 5000) {
+    while (!enough() && payments < 50'000) {
       for (Payment payment(++payments); !payment.done();) {
         if (!try_step(payment, client, "57014")) ++cancels[payment.next_step()];
       }
