@@ -43,3 +43,6 @@ target_compile_definitions(unit_tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_DIR
 add_folder(executable system_tests test/system support Boost::unit_test_framework)
 add_folder(executable bench test/bench support)
 add_folder(executable simulator test/simulator support OpenSSL::Crypto)
+
+add_folder(executable place_order docs/examples/recipes ${LIBPQ})
+target_include_directories(place_order SYSTEM PRIVATE ${LIBPQ_INCLUDE})

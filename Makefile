@@ -1,5 +1,6 @@
 # make && sudo make install   the extension, through PGXS; honours PG_CONFIG and DESTDIR
 # make demo | test | bench    install missing packages, build, and run on a throwaway server
+# make shop                   the same, for a shop and its support console in your browser
 # make simulate               the same, for payments under faults, with an audit
 # make test-versions          the tests that need a server, on each of VERSIONS
 # make deb                    a Debian package, in .build
@@ -13,7 +14,7 @@ JOBS := $(shell nproc)
 SHARED_FLAGS := $(shell cat src/compile_flags.txt)
 
 # These must work before PostgreSQL is installed, so they leave PGXS to a second make.
-TASKS := demo test test-versions bench simulate deb lint sanitize
+TASKS := demo shop test test-versions bench simulate deb lint sanitize
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include test/tasks.mk

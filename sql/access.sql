@@ -8,7 +8,7 @@ SELECT unnest('{app_access, idem_claim, idem_complete, idem_lookup, idem_release
                 idem_once, idem_once_many, idem_key, idem_charge_create, idem_charge_transition,
                 idem_charge_lookup, idem_charge_operations, idem_charge_changes, idem_charge_changes_ack,
                 idem_attempt_begin, idem_attempt_finish, idem_attempts_due, idem_webhook_receive,
-                idem_webhook_verify, idem_trace_note}'::text[]);
+                idem_webhook_verify, idem_trace_note, idem_currency_exponent}'::text[]);
 COMMENT ON VIEW idempotency.app_access IS 'What the app level may use.';
 
 CREATE VIEW idempotency.support_access (name) AS
@@ -17,7 +17,8 @@ SELECT unnest('{support_access, idem_key, stuck_keys, abandoned_keys, key_stats,
                 breakers, breaker_states, webhook_endpoints, webhook_schemes, all_webhook_schemes,
                 webhook_stats, webhook_counters, unmatched_events, idem_trace, idem_metrics,
                 acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, overdue_charges, settlement_files,
-                settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies}'::text[]);
+                settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies,
+                idem_currency_exponent, idem_acquirer_history}'::text[]);
 COMMENT ON VIEW idempotency.support_access IS 'What the support level may use.';
 
 CREATE VIEW idempotency.admin_access (name) AS

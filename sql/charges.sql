@@ -149,6 +149,10 @@ RETURNS TABLE (kind text, ref text, status text, amount bigint, final boolean, c
 LANGUAGE c SECURITY DEFINER ROWS 3 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_operations IS 'One row for each operation of a charge, oldest first.';
 
+CREATE FUNCTION @extschema@.idem_currency_exponent(currency text) RETURNS int
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_currency_exponent IS 'How many decimals ISO 4217 gives a currency; NULL for any other text.';
+
 CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
 RETURNS TABLE (change_id bigint, scope text, charge_id text, version bigint, at timestamptz, event text, ref text,
                amount bigint, state text, authorized bigint, captured bigint, refunded bigint,

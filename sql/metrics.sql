@@ -19,6 +19,44 @@ LEFT JOIN (
 ) s USING (acquirer);
 COMMENT ON VIEW idempotency.acquirer_stats IS 'The last hour of each acquirer, by kind of operation.';
 
+CREATE FUNCTION idempotency.calls_between(the_acquirer text, since timestamptz, until timestamptz, most int)
+RETURNS TABLE (approved boolean, latency interval, retry boolean, failed boolean) LANGUAGE plpgsql ROWS 50 AS $$
+BEGIN
+  RETURN QUERY
+  SELECT CASE WHEN kind = 'authorization' AND result IN ('approved', 'declined') THEN result = 'approved' END,
+         CASE WHEN action <> 'inquire' THEN a.latency END, attempt > 1, result IN ('unknown', 'not_sent')
+  FROM idempotency.attempts a WHERE acquirer = the_acquirer AND began_at > since AND began_at <= until
+  ORDER BY began_at DESC LIMIT most;
+END
+$$;
+COMMENT ON FUNCTION idempotency.calls_between IS 'Internal: the last calls to an acquirer in a span of time.';
+
+-- Each step is sampled in ten places, so that a brief outage shows and the cost doesn't grow with the traffic.
+CREATE FUNCTION @extschema@.idem_acquirer_history(period interval = '24 hours')
+RETURNS TABLE (acquirer text, until timestamptz, sampled_calls bigint, authorization_rate float8, latency_p50 interval,
+               latency_p95 interval, latency_p99 interval, retry_rate float8, failure_rate float8)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  slice CONSTANT interval := make_interval(secs => extract(epoch FROM period) / 240);
+  names CONSTANT text[] := ARRAY(SELECT name FROM idempotency.acquirers ORDER BY priority, name);
+BEGIN
+  IF (slice > '0' AND period <= '100 years') IS NOT TRUE THEN
+    RAISE 'period must be positive, and 100 years at most' USING ERRCODE = 'invalid_parameter_value';
+  END IF;
+  RETURN QUERY
+  SELECT name, ending, calls, approvals, latencies[1], latencies[2], latencies[3], retries, failures
+  FROM unnest(names) WITH ORDINALITY a (name, place), generate_series(23, 0, -1) step,
+       LATERAL (SELECT statement_timestamp() - step * 10 * slice) s (ending),
+       LATERAL (SELECT count(*), avg(approved::int)::float8, avg(retry::int)::float8, avg(failed::int)::float8,
+                       percentile_disc('{0.5, 0.95, 0.99}'::float8[]) WITHIN GROUP (ORDER BY latency)
+                FROM generate_series(0, 9) n, idempotency.calls_between(name, ending - (n + 1) * slice, ending - n * slice, 50)
+               ) sample (calls, approvals, retries, failures, latencies)
+  ORDER BY place, ending;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idem_acquirer_history IS 'The rates and latency of each acquirer, in 24 steps up to now.';
+
 CREATE FUNCTION idempotency.recent_answers(the_acquirer text) RETURNS TABLE (at timestamptz, approved float8)
 LANGUAGE plpgsql AS $$
 DECLARE

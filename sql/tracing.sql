@@ -67,20 +67,23 @@ END
 $$;
 COMMENT ON FUNCTION idempotency.story_of IS 'Internal: all that happened to one charge.';
 
-CREATE FUNCTION idempotency.charges_named(wanted text[], key uuid, most int)
+CREATE FUNCTION idempotency.charges_named(wanted text[], key uuid, only_scope text, most int)
 RETURNS TABLE (scope text, charge_id text) LANGUAGE plpgsql ROWS 1 AS $$
 #variable_conflict use_column
 BEGIN
-  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_names WHERE name = ANY (wanted || key::text) LIMIT most;
+  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_names
+               WHERE name = ANY (wanted || key::text) AND coalesce(scope = only_scope, true) LIMIT most;
   RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_history WHERE provider_key = key;
-  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_history WHERE acquirer_ref = ANY (wanted) LIMIT most;
-  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_history WHERE authorization_id = ANY (wanted) LIMIT most;
+  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_history
+               WHERE acquirer_ref = ANY (wanted) AND coalesce(scope = only_scope, true) LIMIT most;
+  RETURN QUERY SELECT scope, charge_id FROM idempotency.charge_history
+               WHERE authorization_id = ANY (wanted) AND coalesce(scope = only_scope, true) LIMIT most;
   RETURN QUERY SELECT scope, charge_id FROM idempotency.line_discrepancies WHERE reference = ANY (wanted) AND charge_id IS NOT NULL;
 END
 $$;
 COMMENT ON FUNCTION idempotency.charges_named IS 'Internal: the charges that have one of these ids.';
 
-CREATE FUNCTION @extschema@.idem_trace(id text)
+CREATE FUNCTION @extschema@.idem_trace(id text, in_scope text = NULL)
 RETURNS TABLE (at timestamptz, kind text, scope text, charge_id text, summary text, details jsonb)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_column
@@ -97,7 +100,8 @@ BEGIN
   END IF;
   RETURN QUERY
   WITH found AS MATERIALIZED (
-    SELECT DISTINCT * FROM idempotency.charges_named(wanted, key, most_charges) LIMIT most_charges
+    SELECT DISTINCT * FROM idempotency.charges_named(wanted, key, in_scope, most_charges)
+    WHERE coalesce(scope = in_scope, true) LIMIT most_charges
   ), stories AS MATERIALIZED (
     SELECT s.at, s.kind, f.scope, f.charge_id, s.summary, s.details FROM found f, idempotency.story_of(f.scope, f.charge_id) s
   ), trace_ids AS (
@@ -105,7 +109,7 @@ BEGIN
   ), lines AS (
     SELECT d.* FROM found f, LATERAL (SELECT * FROM idempotency.line_discrepancies d
                                       WHERE (d.scope, d.charge_id) = (f.scope, f.charge_id) OFFSET 0) d
-    UNION SELECT * FROM idempotency.line_discrepancies WHERE reference = ANY (wanted)
+    UNION SELECT * FROM idempotency.line_discrepancies WHERE reference = ANY (wanted) AND coalesce(scope = in_scope, true)
   )
   TABLE stories
   UNION ALL

@@ -3,7 +3,11 @@
 SUBMAKE := $(MAKE) --no-print-directory -j$(JOBS)
 PACKAGES := test/support/packages.sh
 SANDBOX := test/support/sandbox.sh
-NODE_PACKAGES := [ test/node_modules -nt test/package-lock.json ] || npm ci --silent --prefix test
+npm_ci = { [ $(1)/node_modules -nt $(1)/package-lock.json ] || npm ci --loglevel=error --no-audit --no-fund --prefix $(1) >/dev/null; }
+# Building them is also their type check.
+EXAMPLES := $(foreach folder,$(addprefix docs/examples/,express shop console),\
+              $(call npm_ci,$(folder)) && npm run --silent --prefix $(folder) build &&) true
+NODE_PACKAGES := $(call npm_ci,test) && $(EXAMPLES)
 files = $(shell git ls-files --cached --others --exclude-standard $(1))
 CXX_FILES = $(call files,'*.cpp' '*.h')
 
@@ -20,13 +24,21 @@ demo:
 	@$(SUBMAKE) -s all
 	@$(SANDBOX) test/demo/demo.sh
 
+# PORT and CONSOLE_PORT are 3000 and 3001 unless set.
+shop:
+	@$(PACKAGES) build server node
+	@echo "Building the extension, the shop and the console. Ctrl-C stops them."
+	@$(SUBMAKE) -s all
+	@$(EXAMPLES)
+	@$(SANDBOX) docs/examples/shop/start.sh
+
 # SUITES picks some of: unit regress isolation system general node simulator demo update package citus.
 # IDEM_SAMPLES names a folder of public samples.
 test:
-	@$(PACKAGES) build server test node deb
+	@$(PACKAGES) build server test node examples deb
 	@$(SUBMAKE) -s all
 	@$(call configure,cmake)
-	@$(call build,cmake,unit_tests system_tests simulator)
+	@$(call build,cmake,unit_tests system_tests simulator place_order)
 	@$(NODE_PACKAGES)
 	@$(SANDBOX) test/run.sh $(SUITES)
 
@@ -72,14 +84,17 @@ else
 endif
 
 lint:
-	@$(PACKAGES) build test lint node
+	@$(PACKAGES) build test lint node examples
 	@$(NODE_PACKAGES)
 	clang-format --dry-run --Werror $(CXX_FILES)
 	shellcheck -x $(call files,'*.sh' .ci/run)
-	test/node_modules/.bin/eslint --config test/eslint.config.js $(call files,'*.js' '*.mjs' '*.cjs')
+	test/node_modules/.bin/eslint --config test/eslint.config.js $(call files,'*.js' '*.ts')
+	/usr/bin/python3 -m flake8 $(call files,'*.py')
+	/usr/bin/python3 -m mypy --strict --cache-dir=$(BUILD)/mypy $(call files,'docs/*.py')
+	! checkstyle -c /google_checks.xml $(call files,'*.java') 2>&1 | grep -vE '^(Starting audit|Audit done)'
 	@$(SUBMAKE) -s tidy
 	@$(call configure,cmake)
-	printf '%s\n' $(filter test/%.cpp,$(CXX_FILES)) | xargs -P$(JOBS) -n1 clang-tidy --quiet -p $(BUILD)/cmake
+	printf '%s\n' $(filter test/%.cpp docs/%.cpp,$(CXX_FILES)) | xargs -P$(JOBS) -n1 clang-tidy --quiet -p $(BUILD)/cmake
 
 sanitize:
 	@$(PACKAGES) build test

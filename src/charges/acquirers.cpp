@@ -53,6 +53,11 @@ Datum are_currencies(pg::Call& call) {
   return call.value(true);
 }
 
+Datum currency_exponent(pg::Call& call) {
+  const std::optional<Currency> currency = find_currency(call.required<std::string_view>(0, "currency"));
+  return call.value(currency ? std::optional(currency->exponent) : std::nullopt);
+}
+
 }  // namespace
 
 std::vector<Acquirer> read_acquirers(pg::Session& session, const Routing& charge) {
@@ -87,3 +92,4 @@ void report_call(const Acquirer& acquirer, Time began_at, Time now, bool is_erro
 
 IDEM_FUNCTION(idem_breaker_states, idem::charges::breaker_states)
 IDEM_FUNCTION(idem_are_currencies, idem::charges::are_currencies)
+IDEM_FUNCTION(idem_currency_exponent, idem::charges::currency_exponent)

@@ -1,12 +1,12 @@
 // The vendors' packages sign, and the manual's route receives.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import express from "express";
 import { Webhook } from "standardwebhooks";
 import { pool, rowsOf } from "./database.js";
 import { fromAdyen, fromStripe, otherSecret, verify } from "./deliveries.js";
+import { listen } from "./http.js";
 
 const awkward = "marker: å\\ 💳";
 const item = (fields) => ({
@@ -48,12 +48,10 @@ test("the manual's route serves Stripe and Adyen", async (t) => {
 
   const app = express();
   new Function("app", "express", "pool", blocks("js")[0])(app, express, pool);
-  const server = app.listen(0, "127.0.0.1");
-  t.after(() => server.close());
-  await once(server, "listening");
+  const port = await listen(t, app);
   async function post(endpoint, { headers, body }) {
     const request = { method: "POST", headers: { ...headers, "content-type": "application/json" }, body };
-    return (await fetch(`http://127.0.0.1:${server.address().port}/webhooks/${endpoint}`, request)).status;
+    return (await fetch(`http://127.0.0.1:${port}/webhooks/${endpoint}`, request)).status;
   }
 
   await pool.query(`SELECT idem_charge_create('shop', 'order-2', 100, 'USD');

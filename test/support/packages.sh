@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that the named groups need and that are missing, and says which.
-# Usage: packages.sh GROUP...    Groups: build, server, test, bench, node, deb, lint.
+# Usage: packages.sh GROUP...    Groups: build, server, test, bench, node, examples, deb, lint.
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -45,10 +45,15 @@ packages_of() {
     build) echo g++ make libssl-dev libsimdjson-dev libcsv-dev "$(if_debian_server "postgresql-server-dev-$major")" ;;
     server) if_debian_server "postgresql-$major" ;;
     test) echo cmake git libboost-test-dev libpq-dev "$(if_debian_server "postgresql-$major-cron")" ;;
-    bench) echo redis-server ;;
+    bench) echo redis-server wrk ;;
     node) command -v npm >/dev/null || echo npm ;;
+    examples)
+      echo python3-psycopg libpostgresql-jdbc-java
+      command -v javac >/dev/null || echo default-jdk-headless
+      command -v "${CHROMIUM:-chromium}" >/dev/null || echo chromium
+      ;;
     deb) echo dpkg-dev ;;
-    lint) echo clang-format clang-tidy shellcheck git ;;
+    lint) echo clang-format clang-tidy shellcheck git python3-flake8 python3-mypy checkstyle ;;
     *) echo "unknown package group: $1" >&2 && return 1 ;;
   esac
 }

@@ -53,7 +53,7 @@ const std::vector<std::string> other_calls{
     "idem_settlement_import('bank', settlement_file('unknown')), idem_reconcile('bank')",
     "idem_trace_note('p1.', 'checked'), idem_trace('p1.')",
     "idem_charge_changes_ack('shipping', change_id) FROM idem_charge_changes('shipping')",
-    "idem_metrics()"};
+    "idem_metrics(), idem_currency_exponent('USD'), idem_acquirer_history()"};
 
 struct Caller {
   Cluster server{{"idempotency.maintenance_interval = 0", "fsync = off"}};

@@ -132,7 +132,8 @@ BOOST_AUTO_TEST_CASE(every_other_function_is_refused) {
     SELECT format('%s %s(%s)', CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END, proname,
                   array_to_string(array_fill('NULL'::text, ARRAY[pronargs - pronargdefaults]), ', ')) AS call
     FROM pg_proc JOIN idempotency.admin_access ON name = proname WHERE proname LIKE 'idem\_%' AND proname <> ALL (
-      '{idem_lookup, idem_key, idem_charge_lookup, idem_charge_operations, idem_trace, idem_metrics, idem_webhook_verify}')
+      '{idem_lookup, idem_key, idem_charge_lookup, idem_charge_operations, idem_trace, idem_metrics, idem_webhook_verify,
+        idem_currency_exponent, idem_acquirer_history}')
     UNION ALL VALUES ($$SELECT idem_grant('pg_monitor')$$), ($$SELECT idem_revoke('pg_monitor')$$))");
   BOOST_TEST(calls.size() > 20);
   for (int row = 0; row < calls.size(); ++row)

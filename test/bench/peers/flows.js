@@ -3,6 +3,7 @@ import assert from "node:assert";
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import pg from "pg";
+import { powertools } from "./powertools.js";
 
 const callers = 16;
 const [flowName, request, response] = process.argv.slice(2);
@@ -12,17 +13,6 @@ const pool = new pg.Pool({ max: callers });
 
 const prepared = (name, text) => async (...values) => (await pool.query({ name, text, values })).rows[0];
 const insertOrder = prepared("order", "INSERT INTO orders (customer, body) VALUES ($1, $2) RETURNING id");
-
-async function powertools(work) {
-  const { IdempotencyConfig, makeIdempotent } = await import("@aws-lambda-powertools/idempotency");
-  const { CachePersistenceLayer } = await import("@aws-lambda-powertools/idempotency/cache");
-  const { createClient } = await import("@redis/client");
-  const client = await createClient({ socket: { path: process.env.REDIS_SOCKET } }).connect();
-  const config = new IdempotencyConfig({ eventKeyJmesPath: "key", payloadValidationJmesPath: "body" });
-  config.registerLambdaContext({ getRemainingTimeInMillis: () => 60_000 });
-  const guarded = makeIdempotent(work, { persistenceStore: new CachePersistenceLayer({ client }), config });
-  return (key) => guarded({ key, body });
-}
 
 async function dbos(workflow) {
   const { DBOS } = await import("@dbos-inc/dbos-sdk");
@@ -100,7 +90,7 @@ async function rateOf(flow, milliseconds) {
   const start = performance.now();
   let count = 0;
   const caller = async () => {
-    for (; performance.now() < start + milliseconds; count++) await flow(randomUUID());
+    for (; performance.now() < start + milliseconds; count++) await flow(randomUUID(), body);
   };
   await Promise.all(Array.from({ length: callers }, caller));
   return (count * 1000) / (performance.now() - start);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs flows.js beside a throwaway Redis that is as durable as PostgreSQL, on a private socket.
+# Runs one of this folder's scripts beside a throwaway Redis that is as durable as PostgreSQL, on a private socket.
 set -euo pipefail
 
 folder=$(mktemp -d "${IDEM_SANDBOX:?run this through make bench}/redis.XXXXXX")
@@ -10,4 +10,4 @@ redis=$!
 trap 'kill "$redis"; wait "$redis"; rm -rf "$folder"' EXIT
 for _ in {1..100}; do [[ -S $REDIS_SOCKET ]] || sleep 0.05; done
 
-node "$(dirname "$0")/flows.js" "$@"
+node "$(dirname "$0")/$1" "${@:2}"

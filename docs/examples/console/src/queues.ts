@@ -1,0 +1,131 @@
+// What needs a person: alerts, reviews, discrepancies and stuck keys.
+import { read } from "./database.js";
+import { badge, chargeLink, count, money, searchLink, text, time, words, type ChargeId, type Currency } from "./format.js";
+import { html, link, table, type Content, type Html, type Page } from "./html.js";
+
+const pageSize = 100;
+
+/** One page of a query, which must be ordered. */
+function queue<Row extends object>(title: string, about: string, sql: string, show: (rows: Row[]) => Html) {
+  return async (query: URLSearchParams, path: string): Promise<Page> => {
+    const page = Number(/^[1-9]\d{0,5}$/.exec(query.get("page") ?? "")?.[0] ?? 1);
+    const rows = await read<Row>(`${sql} OFFSET $1 LIMIT $2`, (page - 1) * pageSize, pageSize + 1);
+    return {
+      title,
+      body: html`<h1>${title}</h1><p class="note">${about}</p>${show(rows.slice(0, pageSize))}
+        <div class="choices">${page > 1 && link(path, { page: page - 1 }, "Previous")}${rows.length > pageSize && link(path, { page: page + 1 }, "Next")}</div>`,
+    };
+  };
+}
+
+interface Alert {
+  severity: string;
+  kind: string;
+  subject: string | null;
+  count: string;
+  summary: string;
+}
+
+const alertPages: Record<string, string> = {
+  surplus_approval: "/reviews",
+  open_reviews: "/reviews",
+  open_discrepancies: "/discrepancies",
+  settlement_file_missing: "/discrepancies",
+  stuck_keys: "/stuck-keys",
+  authorization_rate: "/",
+  slow_calls: "/",
+};
+
+export const alerts = queue<Alert>("Alerts", "Most urgent first.", "SELECT * FROM idempotency.alerts ORDER BY rank, subject", (rows) =>
+  table(rows, {
+    Severity: (row) => badge(row.severity),
+    Alert: ({ kind }) => (kind in alertPages ? html`<a href="${alertPages[kind]}">${words(kind)}</a>` : words(kind)),
+    About: (row) => text(row.subject),
+    "Count#": (row) => count(row.count),
+    Summary: (row) => row.summary.replace(/ See idempotency\.\w+\.$/, ""),
+  }, "Nothing needs attention."),
+);
+
+interface Review extends ChargeId, Currency {
+  review_id: number;
+  kind: string;
+  operation: string | null;
+  amount: string | null;
+  acquirer: string | null;
+  since: Date;
+  advice: string;
+}
+
+export const reviews = queue<Review>(
+  "Reviews",
+  "Oldest first. An admin closes one with idem_review_resolve and its number.",
+  "SELECT *, idem_currency_exponent(currency) AS exponent FROM idempotency.reviews ORDER BY since, scope, charge_id, review_id",
+  (rows) =>
+    table(rows, {
+      Since: (row) => time(row.since),
+      Charge: chargeLink,
+      Review: (row) => html`${words(row.kind)}<small class="below">${row.operation} no. ${row.review_id}</small>`,
+      "Amount#": (row) => money(row.amount, row),
+      Acquirer: (row) => text(row.acquirer),
+      "What to do": (row) => text(row.advice),
+    }, "No charge needs a review."),
+);
+
+interface Discrepancy extends ChargeId, Currency {
+  kind: string;
+  acquirer: string;
+  acquirer_ref: string | null;
+  expected: string | null;
+  reported: string | null;
+  our_currency: string | null;
+  our_exponent: number | null;
+  file: string | null;
+  file_id: string | null;
+  line: number | null;
+  since: Date;
+}
+
+export const discrepancies = queue<Discrepancy>(
+  "Discrepancies",
+  "Where our books and the settlement files differ, oldest first.",
+  `SELECT *, idem_currency_exponent(currency) AS exponent, idem_currency_exponent(our_currency) AS our_exponent
+   FROM (SELECT *, CASE WHEN kind = 'currency_mismatch' THEN (SELECT c.currency FROM idem_charge_lookup(d.scope, d.charge_id) c)
+                        ELSE currency END AS our_currency FROM idempotency.discrepancies d) d
+   ORDER BY since, file_id, line, scope, charge_id, acquirer_ref`,
+  (rows) =>
+    table(rows, {
+      Since: (row) => time(row.since),
+      Kind: (row) => words(row.kind),
+      Charge: chargeLink,
+      Reference: (row) => html`${searchLink(row.acquirer_ref)}<small class="below">${text(row.acquirer)}</small>`,
+      "Our books#": (row) => money(row.expected, { currency: row.our_currency, exponent: row.our_exponent }),
+      "Their file#": (row) => money(row.reported, row),
+      File: (row): Content => row.line !== null && html`${text(row.file ?? `no. ${row.file_id}`)}<small class="below">line ${row.line}</small>`,
+    }, "The books agree."),
+);
+
+export interface StuckKey {
+  scope: string;
+  key: string;
+  attempt: number;
+  downstream_key: string;
+  trace_id: string | null;
+  abandoned_at: Date;
+}
+
+export function stuckKeyTable(rows: StuckKey[]): Html {
+  return table(rows, {
+    Abandoned: (row) => time(row.abandoned_at),
+    Key: (row) => html`${searchLink(row.key)}<small class="below">${text(row.scope)}</small>`,
+    "Attempts#": (row) => row.attempt,
+    "Downstream key": (row) => searchLink(row.downstream_key),
+    Trace: (row) => searchLink(row.trace_id),
+  }, "No key is stuck.");
+}
+
+export const stuckKeys = queue<StuckKey>(
+  "Stuck keys",
+  "Their owners left without completing, oldest first. Ask the gateway about the downstream key.",
+  "SELECT * FROM idempotency.stuck_keys ORDER BY abandoned_at, scope, key",
+  stuckKeyTable,
+);
