@@ -109,15 +109,18 @@ LANGUAGE sql BEGIN ATOMIC SELECT idempotency.change_access(role, access, false);
 COMMENT ON FUNCTION @extschema@.idem_revoke IS 'Takes one access level from a role, or all of them.';
 
 -- Closed by default: to PUBLIC, and to anyone whom ALTER DEFAULT PRIVILEGES let in.
-DO $$
+CREATE PROCEDURE idempotency.close_objects(unchanged text[]) LANGUAGE plpgsql AS $$
 DECLARE
   opening record;
 BEGIN
   FOR opening IN
-    SELECT DISTINCT object, grantee FROM idempotency.objects, aclexplode(acl) WHERE grantee <> owner
+    SELECT DISTINCT object, grantee FROM idempotency.objects, aclexplode(acl)
+    WHERE grantee <> owner AND concat(object, acl) <> ALL (unchanged)
   LOOP
     EXECUTE format('REVOKE ALL ON %s FROM %s', opening.object,
                    CASE WHEN opening.grantee = 0 THEN 'PUBLIC' ELSE opening.grantee::regrole::text END);
   END LOOP;
 END
 $$;
+COMMENT ON PROCEDURE idempotency.close_objects IS 'Internal: revokes all privileges on what a script has made.';
+CALL idempotency.close_objects('{}');

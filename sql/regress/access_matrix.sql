@@ -1,9 +1,6 @@
 -- All that PUBLIC and each level may do with any object of the extension. What is not listed is closed.
 \i sql/helpers.psql
-CREATE ROLE regress_app;
-CREATE ROLE regress_support;
-CREATE ROLE regress_admin;
-SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');
+\i sql/roles.psql
 
 CREATE VIEW test.rights AS
 WITH roles (place, role) AS (VALUES (1, 'public'::name), (2, 'regress_app'), (3, 'regress_support'), (4, 'regress_admin'))
@@ -35,5 +32,4 @@ $$;
 SELECT role, test.try_as(role, 'TABLE idempotency.' || name) AS result FROM test.rights
 WHERE privilege = 'SELECT' GROUP BY 1, 2 ORDER BY 1;
 
-DROP OWNED BY regress_app, regress_support, regress_admin;
-DROP ROLE regress_app, regress_support, regress_admin;
+:drop_roles;

@@ -1,11 +1,7 @@
 -- What each access level may do with attempts and acquirers.
 \i sql/attempt_helpers.psql
 \i sql/access_helpers.psql
-CREATE ROLE regress_app;
-CREATE ROLE regress_support;
-CREATE ROLE regress_admin;
-CREATE ROLE regress_other;
-SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');
+\i sql/roles.psql
 CALL test.charge('c', 'authorize a');
 INSERT INTO test.actions (action, statement) VALUES
   ('begin', $$SELECT idem_attempt_begin('s', 'c', 'a')$$),
@@ -16,5 +12,4 @@ INSERT INTO test.actions (action, statement) VALUES
   ('force_breaker', $$UPDATE idempotency.acquirers SET breaker_forced = 'closed'$$),
   ('write_attempts', 'DELETE FROM idempotency.attempts'), ('write_queue', 'DELETE FROM idempotency.call_queue');
 SELECT role, test.allowed(role) FROM unnest('{regress_app, regress_support, regress_admin, regress_other}'::regrole[]) role;
-DROP OWNED BY regress_app, regress_support, regress_admin;
-DROP ROLE regress_app, regress_support, regress_admin, regress_other;
+:drop_roles;

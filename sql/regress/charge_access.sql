@@ -1,11 +1,7 @@
 -- What each access level may do with charges.
 \i sql/charge_helpers.psql
 \i sql/access_helpers.psql
-CREATE ROLE regress_app;
-CREATE ROLE regress_support;
-CREATE ROLE regress_admin;
-CREATE ROLE regress_other;
-SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');
+\i sql/roles.psql
 CALL test.charge('c', 'authorized a', 'captured c', 'capture_failed c');
 INSERT INTO test.actions (action, statement) VALUES
   ('create', $$SELECT idem_charge_create('s', 'd', 1, 'USD')$$),
@@ -18,5 +14,4 @@ INSERT INTO test.actions (action, statement) VALUES
   ('write_charges', 'UPDATE idempotency.charges SET captured = 0'),
   ('write_history', 'DELETE FROM idempotency.charge_history'), ('write_consumers', 'DELETE FROM idempotency.feed_consumers');
 SELECT role, test.allowed(role) FROM unnest('{regress_app, regress_support, regress_admin, regress_other}'::regrole[]) role;
-DROP OWNED BY regress_app, regress_support, regress_admin;
-DROP ROLE regress_app, regress_support, regress_admin, regress_other;
+:drop_roles;

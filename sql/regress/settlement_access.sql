@@ -1,11 +1,7 @@
 -- What each access level may do with settlement files.
 \i sql/settlement_helpers.psql
 \i sql/access_helpers.psql
-CREATE ROLE regress_app;
-CREATE ROLE regress_support;
-CREATE ROLE regress_admin;
-CREATE ROLE regress_other;
-SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support'), idem_grant('regress_admin', 'admin');
+\i sql/roles.psql
 CALL test.paid('bank', 'held');
 UPDATE idempotency.acquirers SET settlement_delay = '1 microsecond';
 INSERT INTO test.actions (action, statement) VALUES
@@ -16,5 +12,4 @@ INSERT INTO test.actions (action, statement) VALUES
   ('accept', $$UPDATE idempotency.line_discrepancies SET accepted_because = 'known'$$),
   ('write_lines', 'DELETE FROM idempotency.settlement_lines'), ('write_files', 'DELETE FROM idempotency.settlement_files');
 SELECT role, test.allowed(role) FROM unnest('{regress_app, regress_support, regress_admin, regress_other}'::regrole[]) role;
-DROP OWNED BY regress_app, regress_support, regress_admin;
-DROP ROLE regress_app, regress_support, regress_admin, regress_other;
+:drop_roles;

@@ -1,10 +1,7 @@
 -- Who may trace and monitor, and what they never see.
 \i sql/trace_helpers.psql
 \i sql/access_helpers.psql
-CREATE ROLE regress_app;
-CREATE ROLE regress_support;
-CREATE ROLE regress_other;
-SELECT idem_grant('regress_app'), idem_grant('regress_support', 'support');
+\i sql/roles.psql
 BEGIN;
 SELECT token FROM idem_claim('s', 'k', 'PRIVATE request', trace_id => 't') \gset
 CALL test.charge('c', 'authorize a');
@@ -31,5 +28,4 @@ SET ROLE regress_support;
 SELECT :everything OPERATOR(pg_catalog.=) :'seen' AS same_on_any_path;
 RESET ROLE;
 RESET search_path;
-DROP OWNED BY regress_app, regress_support;
-DROP ROLE regress_app, regress_support, regress_other;
+:drop_roles;

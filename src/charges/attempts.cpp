@@ -40,6 +40,7 @@ class Work {
   StoredCharge lock() {
     std::optional<StoredCharge> charge = charges_.lock(id_);
     if (!charge || !charge->terms) throw no_such_charge(id_);
+    require_history(*charge);
     return std::move(*charge);
   }
 

@@ -140,6 +140,15 @@ bool write_terms(pg::Session& session, pg::Statement& statement, const ChargeId&
 
 }  // namespace
 
+void require_history(const StoredCharge& charge) {
+  if (charge.purged) {
+    throw Error(
+        sqlstate::charge_purged,
+        concat("the history of charge \"", charge.id.charge_id, "\" has been purged"),
+        "It can take no more events. Raise idempotency.charge_retention if that happens to live charges.");
+  }
+}
+
 bool ChargeStore::insert(const ChargeId& id, const NewCharge& charge) {
   const Time at = pg::now();
   if (!write_terms(session_, insert_charge, id, charge, at)) return false;
@@ -223,12 +232,7 @@ std::string_view ChargeStore::kept(std::string_view text) {
 }
 
 Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryNotes& notes) {
-  if (charge.purged) {
-    throw Error(
-        sqlstate::charge_purged,
-        concat("the history of charge \"", charge.id.charge_id, "\" has been purged"),
-        "It can take no more events. Raise idempotency.charge_retention if that happens to live charges.");
-  }
+  require_history(charge);
   Entry& entry = request.entry;
   entry.authorization_id = notes.authorization_id.value_or("");
   for (std::string_view* text : {&entry.ref, &entry.acquirer, &entry.acquirer_ref, &entry.authorization_id})

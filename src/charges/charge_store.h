@@ -54,6 +54,9 @@ struct EntryNotes {
   std::optional<pg::Json> details{};
 };
 
+// Throws if the charge has been purged.
+void require_history(const StoredCharge& charge);
+
 class ChargeStore {
  public:
   // False if the id is taken, or reserved.
