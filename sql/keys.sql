@@ -115,13 +115,17 @@ LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'idem_sweep_node_keys';
 COMMENT ON FUNCTION idempotency.sweep_node_keys IS 'Internal: what idem_expire does on each Citus node.';
 
 -- A plain view would do, but Citus reads shards as the view's caller, who may not read this table.
+-- In PL/pgSQL, because a SQL function that returns a set can't scan in parallel.
 CREATE FUNCTION idempotency.abandoned_keys()
 RETURNS TABLE (scope text, key text, attempt int, downstream_key uuid, trace_id text, created_at timestamptz,
                abandoned_at timestamptz, expires_at timestamptz)
-LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-  SELECT scope, key, attempt, downstream_key, trace_id, created_at, lease_until, expires_at
-  FROM idempotency.keys
-  WHERE completed_at IS NULL AND lease_until <= clock_timestamp() AND expires_at > clock_timestamp()
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+  moment CONSTANT timestamptz := clock_timestamp();
+BEGIN
+  RETURN QUERY SELECT k.scope, k.key COLLATE "default", k.attempt, k.downstream_key, k.trace_id, k.created_at, k.lease_until, k.expires_at
+               FROM idempotency.keys k WHERE k.completed_at IS NULL AND k.lease_until <= moment AND k.expires_at > moment;
+END
 $$;
 COMMENT ON FUNCTION idempotency.abandoned_keys IS 'Internal: the rows of stuck_keys.';
 

@@ -57,17 +57,21 @@ END
 $$;
 COMMENT ON FUNCTION @extschema@.idem_acquirer_history IS 'The rates and latency of each acquirer, in 24 steps up to now.';
 
-CREATE FUNCTION idempotency.recent_answers(the_acquirer text) RETURNS TABLE (at timestamptz, approved float8)
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION idempotency.recent_answers(the_acquirer text)
+RETURNS TABLE (place bigint, since timestamptz, answers bigint, approved bigint) LANGUAGE plpgsql ROWS 250 AS $$
 DECLARE
   horizon CONSTANT timestamptz := statement_timestamp() - interval '7 days';
 BEGIN
-  RETURN QUERY SELECT began_at, (result = 'approved')::int::float8 FROM idempotency.attempts
-               WHERE acquirer = the_acquirer AND began_at > horizon AND kind = 'authorization' AND result IN ('approved', 'declined')
-               ORDER BY began_at DESC LIMIT 50000;
+  RETURN QUERY
+  SELECT max(n), min(began_at), count(*), count(*) FILTER (WHERE result = 'approved')
+  FROM (SELECT *, row_number() OVER (ORDER BY began_at DESC ROWS CURRENT ROW) AS n
+        FROM (SELECT began_at, result FROM idempotency.attempts
+              WHERE acquirer = the_acquirer AND began_at > horizon AND kind = 'authorization' AND result IN ('approved', 'declined')
+              ORDER BY began_at DESC LIMIT 50000) latest) numbered
+  GROUP BY (n - 1) / 200;
 END
 $$;
-COMMENT ON FUNCTION idempotency.recent_answers IS 'Internal: the latest approvals and declines of an acquirer, newest first.';
+COMMENT ON FUNCTION idempotency.recent_answers IS 'Internal: the latest approvals and declines of an acquirer, in blocks of 200.';
 
 -- Windows of answers, not of time, so that the test is as sharp at night as at noon. A fall of two points is
 -- seen as at least 1.5 nearly always, and four standard errors are reached by chance once in 30,000 looks.
@@ -75,12 +79,12 @@ COMMENT ON FUNCTION idempotency.recent_answers IS 'Internal: the latest approval
 CREATE VIEW idempotency.authorization_drops AS
 SELECT DISTINCT ON (a.name) a.name AS acquirer, recent, baseline, size
 FROM idempotency.acquirers a, LATERAL (
-  SELECT size, avg(approved) FILTER (WHERE place <= size) AS recent, avg(approved) FILTER (WHERE place > size) AS baseline,
-         count(*) - size AS earlier
-  FROM idempotency.recent_answers(a.name) WITH ORDINALITY answers (began_at, approved, place),
-       unnest('{200, 1000, 3000, 10000}'::int[]) size
+  SELECT size, sum(approved) FILTER (WHERE place <= size)::float8 / size AS recent,
+         sum(approved) FILTER (WHERE place > size)::float8 / sum(answers) FILTER (WHERE place > size) AS baseline,
+         sum(answers) - size AS earlier
+  FROM idempotency.recent_answers(a.name), unnest('{200, 1000, 3000, 10000}'::int[]) size
   GROUP BY size
-  HAVING count(*) >= 2 * size AND min(began_at) FILTER (WHERE place <= size) > statement_timestamp() - interval '6 hours'
+  HAVING sum(answers) >= 2 * size AND min(since) FILTER (WHERE place <= size) > statement_timestamp() - interval '6 hours'
 ) w
 WHERE baseline - recent >= 0.015
   AND 2 * (asin(sqrt(baseline)) - asin(sqrt(recent))) >= 4 * sqrt(1.0 / size + 1.0 / earlier)

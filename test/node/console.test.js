@@ -6,6 +6,7 @@ import http from "node:http";
 import { test } from "node:test";
 import { newPage, start } from "./browser.js";
 import { database, pool, roleWith, rowsOf } from "./database.js";
+import { eventually } from "./http.js";
 
 const markup = `<img src=x onerror="alert(1)">'&amp; #?/%`;
 const arabic = "طلب ٧";
@@ -55,8 +56,9 @@ test("every id finds its charge", async (t) => {
 });
 
 test("an id in two scopes lists both, and each has its own story", async (t) => {
+  await pool.query("SELECT idem_charge_create('other', 'namesake', 100, 'USD', trace_id => 'twin')");
   const page = await open(t, search("twin"));
-  await page.getByRole("row", { name: "other" }).getByRole("link").click();
+  await page.getByRole("row", { name: "twin other" }).getByRole("link").click();
   assert.match(await page.innerText("main"), /created 2\.00 USD/);
   assert.doesNotMatch(await page.innerText("main"), /1\.00 USD/);
 });
@@ -102,6 +104,7 @@ test("the charts show the database's figures", async (t) => {
 
 test("a long queue has pages, which miss nothing", async (t) => {
   await pool.query("SELECT idem_claim('many', n::text, '', lease => '1 microsecond') FROM generate_series(1, 120) n");
+  await eventually(async () => (await (await fetch(`${address}stuck-keys`)).text()).includes("Next"));
   const page = await open(t, "stuck-keys");
   const keys = () => page.locator("tbody td:nth-child(2)").allInnerTexts();
   const first = await keys();
@@ -111,7 +114,17 @@ test("a long queue has pages, which miss nothing", async (t) => {
   assert.deepEqual([first.length, all.size], [100, 120]);
 });
 
-test("it is on loopback, only reads, and answers bad input", async () => {
+test("a purged charge shows as paid, with its totals", async (t) => {
+  await pool.query("SELECT idempotency.purge_charge(c) FROM idempotency.charges c WHERE charge_id = 'dinar'");
+  assert.match(await textAt(t, search("dinar")), /^Charge dinar captured purged.*Captured\s+1\.500 IQD/s);
+});
+
+test("it can't write, even as a superuser", async () => {
+  const write = "import('./docs/examples/console/dist/database.js').then((db) => db.read('CREATE TABLE t ()'))";
+  assert.match(spawnSync("node", ["-e", write], { encoding: "utf8", timeout: 60_000 }).stderr, /read-only transaction/);
+});
+
+test("it is on loopback, and answers bad input", async () => {
   assert.match(address, /^http:\/\/127\.0\.0\.1:/);
   const status = async (path, options) => (await once(http.request(address + path, options).end(), "response"))[0].resume().statusCode;
   assert.equal(await status("", { method: "POST" }), 405);

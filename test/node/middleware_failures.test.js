@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import net from "node:net";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { test } from "node:test";
@@ -14,6 +15,11 @@ import { appPool, serve } from "./middleware.js";
 const fail = () => {
   throw new Error("the gateway timed out");
 };
+
+// The real pool, but the server cuts its connection in place of the chosen statements.
+const cutting = (cuts) => ({
+  query: (statement) => appPool.query(cuts(statement.text) ? "SELECT pg_terminate_backend(pg_backend_pid())" : statement),
+});
 
 test("a throw is stored as its 500, and the handler never runs again", async (t) => {
   const site = await serve(t, async () => fail());
@@ -40,6 +46,48 @@ test("recover may fail in its turn, or run the handler again", async (t) => {
   const recover = async (req, res, next) => (res.locals.idempotency.attempt === 2 ? fail() : next());
   const site = await serve(t, (req, res, run) => (run === 1 ? fail() : res.send("paid")), { recover });
   assert.deepEqual([(await site.send()).status, (await site.send()).status, (await site.send()).text], [500, 500, "paid"]);
+});
+
+test("neither an error in recover nor nothingHappened makes an earlier attempt be forgotten", async (t) => {
+  const refusals = [
+    () => Promise.reject(Object.assign(new Error("busy"), { status: 429 })),
+    (res, next) => next(Object.assign(new Error("busy"), { status: 429 })),
+    (res) => (res.locals.idempotency.nothingHappened(), res.sendStatus(429)),
+    (res) => res.send("recovered"),
+  ];
+  const site = await serve(t, fail, { recover: (req, res, next) => refusals.shift()(res, next) });
+  for (const status of [500, 429, 429, 429, 200]) assert.equal((await site.send()).status, status);
+  assert.equal(site.runs, 1);
+});
+
+test("if a timeout answers during the claim, the handler doesn't run and the key is free", async (t) => {
+  const scope = (req) => (req.get("late") && req.res.sendStatus(503), site.user);
+  const released = gate();
+  const pool = { query: (statement) => appPool.query(statement).finally(() => /release/.test(statement.text) && released.open()) };
+  const site = await serve(t, (req, res) => res.send("paid"), { scope, pool });
+  assert.equal((await site.send({ headers: { late: "1" } })).status, 503);
+  await released;
+  assert.deepEqual([(await site.send()).text, site.runs], ["paid", 1]);
+});
+
+test("handlers that never answer lose their keys once their client has gone, also when pipelined", async (t) => {
+  const site = await serve(t, () => {}, { leaseSeconds: 0.15 });
+  const socket = net.connect(site.port, "127.0.0.1");
+  for (const key of ["k", "queued"]) socket.write(`POST / HTTP/1.1\r\nHost: a\r\nIdempotency-Key: ${key}\r\n\r\n`);
+  await eventually(() => site.runs === 2);
+  socket.destroy();
+  const released = "SELECT FROM idempotency.keys WHERE scope = $1 AND lease_until < now() - interval '1 second'";
+  await eventually(async () => (await rowsOf(released, site.user)).length === 2);
+});
+
+test("the heartbeat ends with the response, and an onError that throws harms nothing", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const [started, stopped] = [t.mock.method(globalThis, "setInterval"), t.mock.method(globalThis, "clearInterval")];
+  const handler = async (req, res) => res.send(await eventually(() => console.error.mock.callCount() > 0));
+  const site = await serve(t, handler, { leaseSeconds: 0.3, onError: fail, pool: cutting((text) => /extend/.test(text)) });
+  assert.equal((await site.send()).status, 200);
+  const heartbeat = started.mock.calls.find((call) => call.arguments[1] === 100).result;
+  assert.ok(stopped.mock.calls.some((call) => call.arguments[0] === heartbeat));
 });
 
 test("a throw after the answer doesn't change what is stored", async (t) => {
@@ -101,11 +149,6 @@ test("an owner that was taken over can't answer, or change the stored response",
   assert.deepEqual([(await site.send()).text, site.runs, site.errors.map(({ code }) => code)], ["recovered", 1, ["ID001"]]);
 });
 
-// The real pool, but the server cuts its connection in place of the chosen statements.
-const cutting = (cuts) => ({
-  query: (statement) => appPool.query(cuts(statement.text) ? "SELECT pg_terminate_backend(pg_backend_pid())" : statement),
-});
-
 test("without the database, the handler doesn't run", async (t) => {
   const site = await serve(t, (req, res) => res.send("paid"), { pool: cutting(() => true) });
   assert.deepEqual([(await site.send()).status, site.runs], [500, 0]);
@@ -131,12 +174,25 @@ test("the manual's example", async (t) => {
   assert.deepEqual([await pay(), await pay(), keys[0].length], [{ calls: 1 }, { calls: 1 }, 36]);
 });
 
-test("npm installs it into an application from a fresh copy of its folder", () => {
+test("npm packs it from a fresh copy of its folder, for an application in strict TypeScript", () => {
   const home = mkdtempSync(`${process.env.IDEM_SANDBOX}/npm.`);
   cpSync("docs/examples/express", `${home}/source`, { recursive: true, filter: (path) => !/(node_modules|dist)$/.test(path) });
   const run = (...words) => execFileSync(words[0], words.slice(1), { cwd: `${home}/app`, encoding: "utf8" });
   cpSync("docs/examples/express/.npmrc", `${home}/app/.npmrc`);
   writeFileSync(`${home}/app/package.json`, '{"type": "module"}');
-  run("npm", "install", "--silent", "--no-audit", "--prefer-offline", "--install-links", "../source");
-  assert.equal(run("node", "-e", "import('idempotency-express').then((m) => console.log(typeof m.idempotency))"), "function\n");
+  const quietly = ["--silent", "--no-audit", "--prefer-offline"];
+  run("npm", "pack", ...quietly, "../source");
+  run("npm", "install", ...quietly, "./idempotency-express-0.1.0.tgz", "@types/express@5.0.6");
+  run("npm", "ci", ...quietly);
+  writeFileSync(`${home}/app/app.ts`, `
+    import type { Express } from "express";
+    import { idempotency } from "idempotency-express";
+    const guard = idempotency({ pool: { query: async () => ({ rows: [] }) }, scope: () => 7 });
+    export const mount = (app: Express) => app.post("/:id", guard, (req, res) => {
+      // @ts-expect-error: there is no such member
+      res.send(req.params.id.trim() + res.locals.idempotency.typo);
+    });
+    console.log(typeof guard);`);
+  run(`${home}/source/node_modules/.bin/tsc`, "--strict", "--skipLibCheck", "--module", "nodenext", "app.ts");
+  assert.equal(run("node", "app.js"), "function\n");
 });

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
 import { test } from "node:test";
+import express from "express";
 import Stripe from "stripe";
 import { idempotency } from "../../docs/examples/express/dist/index.js";
 import { rowsOf } from "./database.js";
@@ -62,7 +63,7 @@ test("users don't share keys, and a request with no user fails", async (t) => {
   const site = await serve(t, count);
   await site.send();
   assert.equal((await site.send({ headers: { user: "someone else" } })).replayed, false);
-  for (const user of ["", "undefined"]) assert.equal((await site.send({ headers: { user } })).status, 500);
+  for (const user of ["", "undefined", "user:undefined", "NaN", `${{}}`]) assert.equal((await site.send({ headers: { user } })).status, 500);
   assert.equal(site.runs, 2);
   assert.throws(() => idempotency({ pool: appPool }), /needs a scope/);
 });
@@ -76,6 +77,12 @@ test("another method, path, query or body is 422; reordered JSON is not", async 
   }
   assert.ok((await site.send({ body: '{"b":[1,2],"a":1.0}' })).replayed);
   assert.equal(site.runs, 1);
+});
+
+test("routers that are mounted at different paths don't replay each other", async (t) => {
+  const router = express.Router().post("/pay", idempotency({ pool: appPool, scope: () => "routers" }), (req, res) => res.end());
+  const site = await serve(t, count, { outer: [express.Router().use(["/a", "/b"], router)] });
+  assert.deepEqual([(await site.send({ path: "/a/pay" })).status, (await site.send({ path: "/b/pay" })).status], [200, 422]);
 });
 
 test("forms and raw bytes are compared, and a body that nothing read is refused", async (t) => {

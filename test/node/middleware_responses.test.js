@@ -21,12 +21,13 @@ const endings = {
   "an empty 204": [(res) => res.sendStatus(204), 204, ""],
   "a declined card": [(res) => res.status(402).send("declined"), 402, "declined"],
   "writes in two encodings": [(res) => res.write("e9", "hex", () => res.end("é", "latin1")), 200, Buffer.of(0xe9, 0xe9)],
-  "writeHead with an object": [(res) => res.writeHead(202, "Fine", { Location: "/1" }).end("a"), 202, "a", "/1"],
-  "writeHead with a list": [(res) => res.writeHead(202, ["Location", "/2"]).end("a"), 202, "a", "/2"],
+  "writeHead with an object": [(res) => res.writeHead(202, null, { Location: "/1" }).end("a"), 202, "a", "/1"],
+  "writeHead with a list": [(res) => res.location("/0").writeHead(202, "Fine", ["Location", "/2"]).end("a"), 202, "a", "/2"],
   "flushed headers": [(res) => (res.flushHeaders(), res.end("a")), 200, "a"],
   pipe: [(res) => Readable.from(pieces(noise)).pipe(res), 200, noise],
   pipeline: [(res) => pipeline(Readable.from(pieces(noise)), res), 200, noise],
   sendFile: [(res) => res.sendFile(thisFile, { dotfiles: "allow" }), 200, readFileSync(thisFile)],
+  "a check whether it has answered": [(res) => (res.send("a"), assert.ok(res.writableEnded && res.headersSent)), 200, "a"],
   "a second end": [(res) => res.end("a").end("b"), 200, "a"],
 };
 

@@ -86,6 +86,8 @@ class Billing(unittest.TestCase):
         days = [(2, 27), (2, 28), (3, 30), (3, 31)]
         self.assertEqual([self.run_on(*day) for day in days], [2, 3, 3, 4])
         self.assertEqual(self.standing(), [(3, False), (0, True)])
+        rows("UPDATE subscriptions SET past_due = false")
+        self.assertEqual(self.run_on(3, 31), 5)
 
     def test_a_timeout_that_charged_is_found_by_the_next_run(self):
         self.gateway.times_out = True

@@ -17,7 +17,6 @@ class Gateway(Protocol):
 
 
 def renew(db: psycopg.Connection[Any], gateway: Gateway, due: Any) -> None:
-    # The key comes from the period that is billed, never from the clock.
     claim = db.execute(
         "SELECT * FROM idem_claim(%s, %s, %s, ttl => '90 days',"
         " lease => '5 minutes')", [due.customer, due.key, str(due.amount)],
@@ -42,16 +41,18 @@ def renew(db: psycopg.Connection[Any], gateway: Gateway, due: Any) -> None:
         db.execute("SELECT idem_complete(%s, %s, %s, status => %s)",
                    [*owner, 200 if paid else 402])
         db.execute("UPDATE subscriptions SET months_paid = months_paid + %s,"
-                   " past_due = %s WHERE id = %s",
-                   [int(paid), not paid, due.id])
+                   " declines = declines + %s, past_due = %s WHERE id = %s",
+                   [int(paid), int(not paid), not paid, due.id])
 
 
 def bill(dsn: str, gateway: Gateway, today: date) -> None:
     # Autocommit, so that each claim is committed before the gateway is called.
     with psycopg.connect(dsn, autocommit=True,
                          row_factory=namedtuple_row) as db:
+        # The key comes from the period, never from the clock. A decline
+        # changes it, so that clearing past_due makes a new try.
         for due in db.execute(
-            "SELECT *, idem_key('renewal', id, months_paid) AS key"
+            "SELECT *, idem_key('renewal', id, months_paid, declines) AS key"
             " FROM subscriptions WHERE NOT past_due"
             " AND started_on + months_paid * interval '1 month' <= %s",
             [today],

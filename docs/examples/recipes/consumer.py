@@ -1,4 +1,4 @@
-"""A queue consumer whose work happens once, however often a message comes."""
+"""A queue consumer that skips repeats, for idempotency.once_ttl (7 days)."""
 
 from typing import Iterable, Protocol
 

@@ -7,5 +7,6 @@ CREATE TABLE subscriptions (
   amount bigint NOT NULL,
   started_on date NOT NULL,
   months_paid int NOT NULL DEFAULT 0,
+  declines int NOT NULL DEFAULT 0,
   past_due boolean NOT NULL DEFAULT false
 );

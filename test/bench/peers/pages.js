@@ -6,9 +6,13 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 
 const program = fileURLToPath(new URL("../../../docs/examples/console/dist/server.js", import.meta.url));
-const server = spawn("node", [program], { env: { ...process.env, PORT: 0 }, stdio: ["ignore", "pipe", "inherit"] });
-process.on("exit", () => server.kill());
-const [address] = `${await once(server.stdout, "data")}`.match(/http\S+/);
+
+async function startConsole() {
+  const server = spawn("node", [program], { env: { ...process.env, PORT: 0 }, stdio: ["ignore", "pipe", "inherit"] });
+  process.once("exit", () => server.kill());
+  const [address] = `${await once(server.stdout, "data")}`.match(/http\S+/);
+  return { address, stop: () => server.kill() };
+}
 
 const order = () => `order-${randomInt(1e6)}`;
 const md5 = (text) => createHash("md5").update(text).digest("hex");
@@ -24,15 +28,22 @@ const pages = {
   "stuck keys": [() => "stuck-keys", /Next/],
 };
 
-console.log("\neach page among a million charges and a million keys: median and slowest of 15, in ms");
+const median = (times) => times.sort((a, b) => a - b)[times.length >> 1].toFixed(1).padStart(8);
+
+// A new console has new connections, and no answer that it could reuse.
+process.setMaxListeners(0);
+console.log("\neach page among a million charges and a million keys, in ms: a new console's first view, and later ones");
 for (const [name, [path, expected]] of Object.entries(pages)) {
-  const times = [];
-  for (let round = 0; round < 15; round++) {
-    const start = performance.now();
-    assert.match(await (await fetch(address + path())).text(), expected);
-    times.push(performance.now() - start);
+  const [first, later] = [[], []];
+  for (let round = 0; round < 3; round++) {
+    const { address, stop } = await startConsole();
+    for (let view = 0; view < 6; view++) {
+      const start = performance.now();
+      assert.match(await (await fetch(address + path())).text(), expected);
+      (view === 0 ? first : later).push(performance.now() - start);
+    }
+    stop();
   }
-  times.sort((a, b) => a - b);
-  console.log(`  ${name.padEnd(34)}${times[7].toFixed(1).padStart(8)}${times[14].toFixed(1).padStart(8)}`);
+  console.log(`  ${name.padEnd(34)}${median(first)}${median(later)}`);
 }
 process.exit(0);

@@ -52,9 +52,16 @@ function summary(charge: Charge, scope: string): Html {
     })}</dl></section>`;
 }
 
+// A purged charge keeps its totals in the table, but has no lookup.
+async function remainsOf(scope: string, id: string): Promise<Charge | undefined> {
+  const [remains] = await read<Charge>("SELECT * FROM idempotency.charges WHERE scope = $1 AND charge_id = $2", scope, id);
+  const [currency] = await read<Pick<Currency, "exponent">>("SELECT idem_currency_exponent($1) AS exponent", remains?.currency);
+  return remains && { ...remains, ...currency };
+}
+
 export async function charge(query: URLSearchParams): Promise<Page> {
   const [scope, id] = [query.get("scope") ?? "", query.get("charge") ?? ""];
-  const [[found], operations, trace] = await Promise.all([
+  const [[live], operations, trace] = await Promise.all([
     read<Charge>(
       "SELECT *, idem_currency_exponent(currency) AS exponent, metadata::text AS all_metadata FROM idem_charge_lookup($1, $2)",
       scope,
@@ -65,6 +72,8 @@ export async function charge(query: URLSearchParams): Promise<Page> {
   ]);
   const steps = trace.filter((step) => step.charge_id === null || step.charge_id === id);
   const title = `Charge ${id}`;
+  const purged = steps.some((step) => step.charge_id === id && step.kind === "purged");
+  const found = purged ? await remainsOf(scope, id) : live;
   if (!found && !steps.some((step) => step.charge_id === id)) {
     return { title, status: 404, body: html`<p class="card empty">There is no charge ${text(id)} in ${text(scope)}.</p>` };
   }
@@ -72,7 +81,7 @@ export async function charge(query: URLSearchParams): Promise<Page> {
   return {
     title,
     body: html`<h1>Charge ${text(id)} ${badge(found?.state ?? "not created yet")}
-        ${found?.needs_review && badge("needs_review")} ${found?.outcome_unknown && badge("outcome_unknown")}</h1>
+        ${purged && badge("purged")} ${found?.needs_review && badge("needs_review")} ${found?.outcome_unknown && badge("outcome_unknown")}</h1>
       ${found && summary(found, scope)}
       <h2>Operations</h2>
       ${table(operations, {
@@ -82,7 +91,7 @@ export async function charge(query: URLSearchParams): Promise<Page> {
         Acquirer: (row) => text(row.acquirer),
         "Their reference": (row) => text(row.acquirer_ref),
         "Our reference": (row) => row.provider_key,
-      }, "None.")}
+      }, purged ? "They were purged with its history." : "None.")}
       <h2>Timeline</h2>
       ${timeline(steps, currency)}`,
   };

@@ -27,6 +27,30 @@ export async function read<Row extends object>(text: string, ...values: unknown[
   }
 }
 
+export interface Reading<Row> {
+  rows: Row[];
+  at: Date;
+}
+
+/** For a query that reads a whole table. An answer is reused for 50 times as long as it took, up to 5 minutes. */
+export function sparingly<Row extends object>(text: string): () => Promise<Reading<Row>> {
+  let reading: Promise<Reading<Row>> | undefined;
+  let goodUntil = 0;
+  async function refresh(): Promise<Reading<Row>> {
+    const [at, start] = [new Date(), performance.now()];
+    goodUntil = Infinity;
+    try {
+      const rows = await read<Row>(text);
+      goodUntil = performance.now() + Math.min(50 * (performance.now() - start), 300_000);
+      return { rows, at };
+    } catch (error) {
+      goodUntil = 0;
+      throw error;
+    }
+  }
+  return () => (reading && performance.now() < goodUntil ? reading : (reading = refresh()));
+}
+
 /** What to tell the user about a failed read. */
 export function explain(error: unknown): { status: number; message: string } {
   const { code = "", message } = error as { code?: string; message: string };

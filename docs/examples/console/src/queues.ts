@@ -1,18 +1,24 @@
 // What needs a person: alerts, reviews, discrepancies and stuck keys.
-import { read } from "./database.js";
+import { read, sparingly, type Reading } from "./database.js";
 import { badge, chargeLink, count, money, searchLink, text, time, words, type ChargeId, type Currency } from "./format.js";
 import { html, link, table, type Content, type Html, type Page } from "./html.js";
 
 const pageSize = 100;
+const mostStuckKeys = 20_000;
 
-/** One page of a query, which must be ordered. */
-function queue<Row extends object>(title: string, about: string, sql: string, show: (rows: Row[]) => Html) {
+/** Pages of an ordered query, or of a reading that is kept. */
+function queue<Row extends object>(title: string, about: string, source: string | (() => Promise<Reading<Row>>), show: (rows: Row[]) => Html) {
+  async function rowsFrom(first: number): Promise<Reading<Row>> {
+    if (typeof source === "string") return { at: new Date(), rows: await read<Row>(`${source} OFFSET $1 LIMIT $2`, first, pageSize + 1) };
+    const { rows, at } = await source();
+    return { at, rows: rows.slice(first, first + pageSize + 1) };
+  }
   return async (query: URLSearchParams, path: string): Promise<Page> => {
     const page = Number(/^[1-9]\d{0,5}$/.exec(query.get("page") ?? "")?.[0] ?? 1);
-    const rows = await read<Row>(`${sql} OFFSET $1 LIMIT $2`, (page - 1) * pageSize, pageSize + 1);
+    const { rows, at } = await rowsFrom((page - 1) * pageSize);
     return {
       title,
-      body: html`<h1>${title}</h1><p class="note">${about}</p>${show(rows.slice(0, pageSize))}
+      body: html`<h1>${title}</h1><p class="note">${about} As of ${time(at)}.</p>${show(rows.slice(0, pageSize))}
         <div class="choices">${page > 1 && link(path, { page: page - 1 }, "Previous")}${rows.length > pageSize && link(path, { page: page + 1 }, "Next")}</div>`,
     };
   };
@@ -36,7 +42,7 @@ const alertPages: Record<string, string> = {
   slow_calls: "/",
 };
 
-export const alerts = queue<Alert>("Alerts", "Most urgent first.", "SELECT * FROM idempotency.alerts ORDER BY rank, subject", (rows) =>
+export const alerts = queue<Alert>("Alerts", "Most urgent first.", sparingly("TABLE idempotency.alerts"), (rows) =>
   table(rows, {
     Severity: (row) => badge(row.severity),
     Alert: ({ kind }) => (kind in alertPages ? html`<a href="${alertPages[kind]}">${words(kind)}</a>` : words(kind)),
@@ -123,9 +129,11 @@ export function stuckKeyTable(rows: StuckKey[]): Html {
   }, "No key is stuck.");
 }
 
+export const readStuckKeys = sparingly<StuckKey>(`SELECT * FROM idempotency.stuck_keys ORDER BY abandoned_at, scope, key LIMIT ${mostStuckKeys}`);
+
 export const stuckKeys = queue<StuckKey>(
   "Stuck keys",
-  "Their owners left without completing, oldest first. Ask the gateway about the downstream key.",
-  "SELECT * FROM idempotency.stuck_keys ORDER BY abandoned_at, scope, key",
+  `Their owners left without completing: ask the gateway about the downstream key. The oldest ${count(mostStuckKeys)} are listed.`,
+  readStuckKeys,
   stuckKeyTable,
 );

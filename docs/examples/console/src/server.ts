@@ -59,7 +59,7 @@ function stop(message: string): never {
 
 await read("TABLE idempotency.key_stats").catch((error: unknown) => stop(explain(error).message));
 const server = createServer((req, res) => answer(req, res).catch(() => res.destroy()));
-server.on("error", (error) => stop(`${error.message}. Set PORT or HOST.`));
+server.on("error", (error) => stop(`${error.message}. Give the console another port.`));
 server.listen(Number(process.env.PORT || 3001), host, () => {
   console.log(`The support console is at http://${host}:${(server.address() as AddressInfo).port}/`);
 });

@@ -19,10 +19,8 @@ type Method = (...parameters: unknown[]) => unknown;
 type Name = "writeHead" | "flushHeaders" | "write" | "end" | "emit" | "destroy";
 
 export class HeldResponse {
-  /** When the client left, and when the handler last wrote. */
-  goneAt: number | undefined;
-  wroteAt: number | undefined;
-
+  private goneAt: number | undefined;
+  private wroteAt: number | undefined;
   private head: Omit<Written, "body"> | undefined;
   private chunks: Buffer[] = [];
   private size = 0;
@@ -38,7 +36,7 @@ export class HeldResponse {
     private readonly owner: Owner,
   ) {
     const writeHead = this.intercept("writeHead", (status, ...rest) => {
-      this.keepHead(Number(status), rest.find((parameter) => typeof parameter === "object"));
+      this.keepHead(Number(status), rest.find((parameter) => parameter && typeof parameter === "object"));
       return writeHead(status, rest.find((parameter) => typeof parameter === "string"));
     });
     this.intercept("flushHeaders", () => this.add([]));
@@ -57,6 +55,14 @@ export class HeldResponse {
       res.removeAllListeners("close"); // they have run
       this.hideDeparture();
     }
+  }
+
+  /** Whether the client has gone, and the handler has been silent for longer than these many milliseconds. */
+  isForsaken(inMidResponse: number, beforeResponse: number): boolean {
+    // A pipelined response that is still queued gets no event.
+    if (this.goneAt === undefined && this.res.req.socket.destroyed) this.hideDeparture();
+    if (this.goneAt === undefined) return false;
+    return Date.now() > (this.wroteAt ? Math.max(this.goneAt, this.wroteAt) + inMidResponse : this.goneAt + beforeResponse);
   }
 
   /** Lets the handler see that its client has gone, if it has. */
@@ -89,7 +95,9 @@ export class HeldResponse {
   private keepHead(status: number, given: unknown): void {
     if (Array.isArray(given)) {
       const list = (Array.isArray(given[0]) ? given.flat() : given) as string[];
-      for (let index = 0; index < list.length; index += 2) this.res.appendHeader(list[index] ?? "", list[index + 1] ?? "");
+      const names = list.filter((_, index) => index % 2 === 0);
+      for (const name of names) this.res.removeHeader(name);
+      names.forEach((name, index) => this.res.appendHeader(name, list[2 * index + 1] ?? ""));
     } else {
       for (const [name, value] of Object.entries(given ?? {})) this.res.setHeader(name, value as string);
     }
@@ -120,6 +128,7 @@ export class HeldResponse {
     if (this.ended) return this.res;
     this.add(parameters);
     this.ended = true;
+    Object.defineProperty(this.res, "writableEnded", { value: true, configurable: true });
     const callback = parameters.find((parameter) => typeof parameter === "function");
     if (callback) this.res.once("finish", callback as () => void);
     void this.settle();
@@ -134,6 +143,7 @@ export class HeldResponse {
     try {
       await this.owner.settle({ ...head, body });
       this.holding = false;
+      Reflect.deleteProperty(this.res, "writableEnded");
       const bytes = body ?? Buffer.concat(this.chunks);
       if (this.ended) this.send.end(bytes);
       else if (this.send.write(bytes)) this.res.emit("drain");

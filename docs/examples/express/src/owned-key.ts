@@ -5,8 +5,8 @@ import { HeldResponse, type Owner, type Written } from "./held-response.js";
 import { problems } from "./problem.js";
 import { codeOf, type Claim, type Settings } from "./settings.js";
 
-// Such a handler may never answer, as res.sendFile doesn't.
-const longestRunWithoutClient = 10 * 60_000;
+// A handler whose client has gone may never answer, as res.sendFile doesn't.
+const mostLeasesWithoutClient = 10;
 const completionPauses = [50, 250, 1000];
 
 /** What a handler finds in `res.locals.idempotency`. */
@@ -21,7 +21,7 @@ export interface IdempotencyKey {
   readonly checkpoint: unknown;
   /** Records progress. It throws if another request has taken the key over. */
   save(checkpoint: unknown): Promise<void>;
-  /** Frees the key instead of storing the response. Say it only if it is true of every attempt. */
+  /** The response is not stored. A first attempt frees the key; after a later one, the retry goes to `recover`. */
   nothingHappened(): void;
 }
 
@@ -34,7 +34,7 @@ export class OwnedKey implements IdempotencyKey, Owner {
   readonly #settings: Settings;
   readonly #response: HeldResponse;
   #heartbeat: NodeJS.Timeout | undefined;
-  #free = false;
+  #instead: "free" | "release" | undefined;
 
   constructor(
     readonly scope: string,
@@ -47,8 +47,7 @@ export class OwnedKey implements IdempotencyKey, Owner {
     this.#token = claim.token;
     this.#settings = settings;
     this.#response = new HeldResponse(res, settings.maxResponseBytes, this);
-    const interval = (settings.leaseSeconds * 1000) / 3;
-    this.#heartbeat = setInterval(() => this.#beat(interval), interval).unref();
+    this.#heartbeat = setInterval(() => this.#beat(), (settings.leaseSeconds * 1000) / 3).unref();
   }
 
   async save(checkpoint: unknown): Promise<void> {
@@ -56,14 +55,19 @@ export class OwnedKey implements IdempotencyKey, Owner {
   }
 
   nothingHappened(): void {
-    this.#free = true;
+    this.#instead = this.attempt === 1 ? "free" : "release";
+  }
+
+  /** Whatever status the error gets, it says nothing of the earlier attempt. */
+  recoveryFailed(): void {
+    this.#instead = "release";
   }
 
   async settle(written: Written): Promise<void> {
     // Nobody knows how far a failed handler got. If there is a way to find out, the retry should take it.
     const unknown = written.status >= 500 && this.#settings.recover !== undefined;
     try {
-      if (this.#free || unknown) await this.#release(this.#free);
+      if (this.#instead || unknown) await this.#release(this.#instead === "free");
       else await this.#complete(written);
     } catch (error) {
       this.#settings.onError(error);
@@ -78,11 +82,10 @@ export class OwnedKey implements IdempotencyKey, Owner {
     this.#response.revealDeparture();
   }
 
-  #beat(interval: number): void {
-    const { goneAt, wroteAt } = this.#response;
+  #beat(): void {
+    const lease = this.#settings.leaseSeconds * 1000;
     // A throw in the middle of a response shows only as a closed connection, and silence.
-    const deadline = goneAt && (wroteAt ? Math.max(goneAt, wroteAt) + interval : goneAt + longestRunWithoutClient);
-    if (deadline && Date.now() > deadline) return this.abandon();
+    if (this.#response.isForsaken(lease, mostLeasesWithoutClient * lease)) return this.abandon();
     this.#call("extend", this.#settings.leaseSeconds).catch((error: unknown) => {
       if (this.#heartbeat) this.#settings.onError(error);
       if (codeOf(error) === "ID001") this.#stopHeartbeat();

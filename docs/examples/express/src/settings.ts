@@ -2,11 +2,13 @@
 import type { Request, RequestHandler } from "express";
 import { parsedBody } from "./request.js";
 
+type Scope = string | number | bigint | undefined;
+
 export interface Options {
   /** A node-postgres pool, whose role has the `app` level. */
   pool: { query(statement: { name?: string; text: string; values: unknown[] }): Promise<{ rows: unknown[] }> };
   /** The authenticated user or account. Without one the request fails, so that users never share keys. */
-  scope(req: Request): string | undefined | Promise<string | undefined>;
+  scope(req: Request): Scope | Promise<Scope>;
   /** False lets a request without a key through, unguarded. */
   required?: boolean;
   /** Runs when an earlier attempt was cut off or failed. It answers, or calls `next()` to run the handler again. */
@@ -54,6 +56,8 @@ const safeHeaders = [
   "content-type", "etag", "last-modified", "link", "location", "vary",
 ];
 
+const log = (error: unknown): void => console.error("idempotency:", error);
+
 export function settingsFrom(options: Options) {
   if (typeof options.pool?.query !== "function") throw new TypeError("idempotency needs a pool");
   if (typeof options.scope !== "function") throw new TypeError("idempotency needs a scope, such as req => req.user.id");
@@ -68,7 +72,8 @@ export function settingsFrom(options: Options) {
     required: options.required ?? true,
     maxResponseBytes: options.maxResponseBytes ?? 16 * 1024 * 1024,
     body: options.body ?? parsedBody,
-    onError: options.onError ?? ((error: unknown) => console.error("idempotency:", error)),
+    // Nobody awaits this, so a failure in it would end the process.
+    onError: (error: unknown) => void Promise.resolve(error).then(options.onError ?? log).catch(log),
     run: (name: keyof typeof statements, values: unknown[]) =>
       options.pool.query({ name: options.prepare ? `idem_${name}` : undefined, text: statements[name], values }),
   };

@@ -1,7 +1,6 @@
-// Taking a payment. Every step is safe to repeat, so a request that takes a key over just starts again.
+// Taking a payment. Every step is safe to repeat, even at the same time, so a request that takes a key over just starts again.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RequestHandler } from "express";
-import type { IdempotencyKey } from "idempotency-express";
 import pg from "pg";
 import * as acquirer from "./acquirer.js";
 
@@ -46,10 +45,10 @@ export async function poll(): Promise<void> {
 }
 
 export const purchase: RequestHandler = async (req, res) => {
-  const key = res.locals.idempotency as IdempotencyKey;
+  const key = res.locals.idempotency;
   const card: unknown = req.body?.card;
   if (typeof card !== "string" || !acquirer.cards.includes(card)) {
-    if (key.attempt === 1) key.nothingHappened();
+    key.nothingHappened();
     return void res.status(400).json({ detail: `card must be one of ${acquirer.cards.join(", ")}` });
   }
 

@@ -28,7 +28,7 @@ app.post("/purchases", loseResponse, express.json(), idempotency({ pool, scope: 
 setInterval(() => poll().catch(console.error), 1000);
 const server = app.listen(Number(process.env.PORT || 3000), "127.0.0.1", (error) => {
   if (error) {
-    console.error(`${error.message}. Set PORT.`);
+    console.error(`${error.message}. Give the shop another port with PORT.`);
     process.exit(1);
   }
   console.log(`The shop is at http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
