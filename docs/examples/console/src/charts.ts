@@ -14,13 +14,13 @@ function roundedUp(value: number): number {
   return unit * ([1, 2, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
-/** The axis starts at zero, and reaches `least` or more. */
-export function lineChart(title: string, times: string[], series: Series[], show: (value: number) => string, least: number): Html {
+/** The axis starts at `lowest`, and reaches `least` or more. */
+export function lineChart(title: string, times: string[], series: Series[], show: (value: number) => string, least: number, lowest = 0): Html {
   const highest = roundedUp(Math.max(least, ...series.flatMap(({ values }) => values.map((value) => value ?? 0))));
   const x = (index: number): string => (left + (index * (width - left - right)) / (times.length - 1)).toFixed(1);
-  const y = (value: number): string => (top + (1 - value / highest) * (height - top - bottom)).toFixed(1);
+  const y = (value: number): string => (top + ((highest - value) / (highest - lowest)) * (height - top - bottom)).toFixed(1);
 
-  const grid = [0, highest / 2, highest].map(
+  const grid = [lowest, (lowest + highest) / 2, highest].map(
     (value) => html`<line x1="${left}" x2="${width - right}" y1="${y(value)}" y2="${y(value)}"/>
                     <text x="${left - 6}" y="${y(value)}" dy="3" text-anchor="end">${show(value)}</text>`,
   );

@@ -24,9 +24,11 @@ type KeyStats = Record<"claims" | "claimed" | "replay" | "in_progress" | "mismat
 const periods = ["1 hour", "24 hours", "7 days"];
 
 function acquirerCard(breaker: Breaker, steps: Step[], period: string): Html {
-  const times = steps.map(({ until }) => until.toISOString().slice(period === "7 days" ? 5 : 11, 16).replace("T", " "));
+  const times = steps.map(({ until }) => until.toISOString().slice(period === "1 hour" ? 11 : 5, 16).replace("T", " "));
   const series = (names: Record<string, Measure>) =>
     Object.entries(names).map(([name, measure]) => ({ name, values: steps.map((step) => step[measure]) }));
+  // From zero, a fall of two points would not show.
+  const lowestRate = Math.floor(10 * Math.min(0.9, ...steps.map((step) => step.authorization_rate ?? 1))) / 10;
   const failed = Number(breaker.recent_failures);
   return html`<section class="card acquirer">
     <div>
@@ -35,7 +37,7 @@ function acquirerCard(breaker: Breaker, steps: Step[], period: string): Html {
       <p class="note">${breaker.forced ? "Forced by an operator" : breaker.changed_at && html`Since ${time(breaker.changed_at)}`}</p>
       ${shareBar("Calls in the breaker's window", { good: Number(breaker.recent_calls) - failed, failed }, count)}
     </div>
-    ${lineChart("Authorization rate", times, series({ approved: "authorization_rate" }), percent, 1)}
+    ${lineChart("Authorization rate", times, series({ approved: "authorization_rate" }), percent, 1, lowestRate)}
     ${lineChart("Latency", times, series({ p50: "p50", p95: "p95", p99: "p99" }), duration, 0.01)}
     ${lineChart("Retries", times, series({ retries: "retry_rate", failures: "failure_rate" }), percent, 0.1)}
   </section>`;

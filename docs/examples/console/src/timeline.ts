@@ -17,15 +17,17 @@ export const traceQuery = `
          CASE WHEN charge_id IS NOT NULL AND kind = 'attempt' THEN date_part('epoch', (details ->> 'latency')::interval) END AS seconds
   FROM idem_trace($1, $2)`;
 
+const aside = (value: string | undefined): Content => value && html`· ${text(value)}`;
+
 // The summary has minor units, so a step with an amount is put into words here. A note's details are the user's.
 function describe({ kind, summary, details, charge_id: charge, seconds }: Step, currency: Currency): Content {
   if (charge === null || details === null) return text(summary);
   if (kind === "attempt") {
     return html`${details.action} ${details.kind} at ${text(details.acquirer)} ${badge(details.result ?? "not finished")}
-      <small>${text(details.response_code)} ${seconds !== null && duration(seconds)}</small>`;
+      <small>${seconds !== null && duration(seconds)} ${aside(details.response_code && `code ${details.response_code}`)}</small>`;
   }
   if (details.event === undefined) return text(summary);
-  return html`${words(details.event)} ${money(details.amount, currency)} <small>${text(details.ref)}</small>
+  return html`${words(details.event)} ${money(details.amount, currency)} <small>${aside(details.ref)}</small>
     ${details.outcome !== "applied" && badge(details.outcome ?? "")}`;
 }
 
