@@ -23,7 +23,8 @@ async function work({ body }) {
   return answer;
 }
 
-const guarded = guard === "powertools" ? await powertools(work) : (key, body) => work({ body });
+// Powertools drops the hash of the body when it completes, and would then refuse every replay.
+const guarded = guard === "powertools" ? await powertools(work, { compareBodies: workName !== "replay" }) : (key, body) => work({ body });
 const app = express().set("etag", false).use(express.json());
 if (guard === "middleware" || guard === "prepared") app.use(idempotency({ pool, scope: () => "shop", prepare: guard === "prepared" }));
 app.post("/", async (req, res) => res.status(201).json(await guarded(req.get("idempotency-key"), req.body)));
