@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The extension on a Citus coordinator with two workers. It needs a server that already has Citus.
 # Usage, inside support/sandbox.sh: check.sh [same_answers | differences | stored_data | workers | standby | new_node | shard_moves]
+# shellcheck disable=SC2317 # the checks are called by name
 set -euo pipefail
 # shellcheck source=test/citus/nodes.sh
 source "$(dirname "$0")/nodes.sh"
@@ -93,7 +94,7 @@ standby() {
   becomes "SELECT count(*) FROM citus_stat_activity WHERE wait_event = 'SyncRep'" 1 || status=1
   configure synchronous_standby_names '' worker1 worker2
   wait $!
-  return $status
+  return "$status"
 }
 
 # Moves the shards that hold the charges of one scope to the other worker, and prints 1, or 0 if there are none.

@@ -8,12 +8,12 @@ current=$(version_in "$checkout")
 server=$work/server
 
 check_frozen() {
-  local script=extension/idempotency--$version.sql
+  local script=idempotency--$version.sql
   for update in "$old"/sql/updates/idempotency--*.sql; do
     [[ ! -f $update ]] || same "a released script has changed" "$update" "$checkout/${update#"$old"/}"
   done
   [[ $version == "$current" ]] || return 0
-  same "a released script has changed: raise default_version" "$old/.build/${script#*/}" "$checkout/.build/${script#*/}"
+  same "a released script has changed: raise default_version" "$old/.build/$script" "$checkout/.build/$script"
 }
 
 # populate DATABASE stores what the old version's own tests stored.
@@ -39,10 +39,9 @@ repeatable_contents_of() { contents_of "$1" -v repeatable=true; }
 check_before_update() {
   if [[ ${version%.*} == "${current%.*}" ]]; then
     sql -d updated -c BEGIN -c "SELECT idem_once('before', 'update')" -c ROLLBACK >/dev/null
-  else
-    ! sql -d updated -v VERBOSITY=verbose -c "SELECT idem_lookup('alice', 'k')" 2>"$work/error" &&
-      grep -q 55000 "$work/error" && grep -q 'ALTER EXTENSION idempotency UPDATE' "$work/error" ||
-      fail "the new library did not say what to run"
+  elif sql -d updated -v VERBOSITY=verbose -c "SELECT idem_lookup('alice', 'k')" 2>"$work/error" ||
+    ! grep -qz '55000.*ALTER EXTENSION idempotency UPDATE' "$work/error"; then
+    fail "the new library did not say what to run"
   fi
 }
 

@@ -31,6 +31,7 @@ find_server() {
 # Other servers find their folders from where they run. Conda writes whole paths into the programs, and pads
 # each with enough zero bytes for a longer one.
 move_conda_paths() {
+  # shellcheck disable=SC2016 # Perl's variables
   grep -rlZF "$2" "$1$2/bin" | ROOT=$1 PREFIX=$2 xargs -0 perl -0777 -pi -e '
     my $room = length $ENV{ROOT};
     s/(?<=\0)(\Q$ENV{PREFIX}\E[^\0]*)\0{$room}(?=\0)/$ENV{ROOT}$1/g'

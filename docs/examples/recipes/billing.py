@@ -52,7 +52,8 @@ def bill(dsn: str, gateway: Gateway, today: date) -> None:
         # The key comes from the period, never from the clock. A decline
         # changes it, so that clearing past_due makes a new try.
         for due in db.execute(
-            "SELECT *, idem_key('renewal', id, months_paid, declines) AS key"
+            "SELECT id, customer, amount,"
+            " idem_key('renewal', id, months_paid, declines) AS key"
             " FROM subscriptions WHERE NOT past_due"
             " AND started_on + months_paid * interval '1 month' <= %s",
             [today],
@@ -60,4 +61,4 @@ def bill(dsn: str, gateway: Gateway, today: date) -> None:
             try:
                 renew(db, gateway, due)
             except Exception:
-                logging.exception("subscription %s is still due", due.id)
+                logging.exception("subscription %s is still due", due[0])
