@@ -175,7 +175,9 @@ CREATE VIEW idempotency.reviews AS
 SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, c.currency, r.acquirer,
        r.acquirer_ref, r.since, r.advice
 -- As a subquery, the clock is read once and the index is used. OFFSET keeps Citus from sending the function to a shard.
-FROM (SELECT scope, charge_id, currency FROM idempotency.charges WHERE review_at <= (SELECT clock_timestamp()) OFFSET 0) c,
+-- Without IS NOT NULL, the planner expects a third of all charges.
+FROM (SELECT scope, charge_id, currency FROM idempotency.charges
+      WHERE review_at IS NOT NULL AND review_at <= (SELECT clock_timestamp()) OFFSET 0) c,
      idempotency.reviews_of(c.scope, c.charge_id) r;
 COMMENT ON VIEW idempotency.reviews IS 'Everything in a charge that needs a person.';
 
