@@ -60,7 +60,10 @@ stored_data() {
 # configure SETTING VALUE NODE...
 configure() {
   local node
-  for node in "${@:3}"; do on "$node" -c "ALTER SYSTEM SET $1 = '$2'" -c 'SELECT pg_reload_conf()' -c CHECKPOINT; done
+  for node in "${@:3}"; do
+    on "$node" -c "ALTER SYSTEM SET $1 = '$2'" -c 'SELECT pg_reload_conf()'
+    on "$node" -c CHECKPOINT -c CHECKPOINT # by now every process has seen it
+  done
 }
 
 # becomes QUERY VALUE

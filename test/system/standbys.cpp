@@ -13,12 +13,14 @@ struct Primary {
 
   Primary() { set_up_payments(admin); }
 
-  // Commits begin to wait only when the checkpointer has seen the setting.
+  // Commits begin to wait only when the checkpointer has seen the setting. The postmaster takes a new
+  // connection only after it has signalled everyone, and the first checkpoint may have been under way by
+  // then.
   void require_standby(const std::string& name) {
     admin.run("ALTER SYSTEM SET synchronous_standby_names = '" + name + "'");
     admin.run("SELECT pg_reload_conf()");
     BOOST_REQUIRE(becomes_true(admin, "SELECT current_setting('synchronous_standby_names') = $1", {name}));
-    admin.run("CHECKPOINT");
+    primary.connect().run("CHECKPOINT; CHECKPOINT");
   }
 
   Connection session(const std::string& synchronous_commit) const {
