@@ -8,7 +8,8 @@ BOOST_FIXTURE_TEST_SUITE(encodings, KeysFixture)
 BOOST_AUTO_TEST_CASE(a_database_in_another_encoding_is_refused) {
   for (const std::string encoding : {"LATIN1", "EUC_JP", "SQL_ASCII"}) {
     const std::string name = database.name() + "_other";
-    observer.run("CREATE DATABASE " + name + " TEMPLATE template0 LOCALE 'C' ENCODING " + encoding);
+    const std::string create = "CREATE DATABASE " + name + " TEMPLATE template0 LOCALE 'C' ENCODING ";
+    observer.run(create + encoding);
     BOOST_TEST(Connection("dbname=" + name).state_of("CREATE EXTENSION idempotency") == "0A000", encoding);
     observer.run("DROP DATABASE " + name + " WITH (FORCE)");
   }

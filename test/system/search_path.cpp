@@ -37,8 +37,8 @@ const std::string define_namesakes = R"sql(
 // The rest of the functions. Their arguments are literals, which no search_path affects.
 const std::vector<std::string> other_calls{
     "idem_lookup('s', 'p1.')",
-    "idem_extend('s', 'k', token), idem_checkpoint('s', 'k', token, '1'), idem_release('s', 'k', token) "
-    "FROM idem_claim('s', 'k', '{}')",
+    R"(idem_extend('s', 'k', token), idem_checkpoint('s', 'k', token, '1'), idem_release('s', 'k', token)
+       FROM idem_claim('s', 'k', '{}'))",
     "idem_once('s', 'brief', '1 microsecond'), idem_once_many('s', '{m}')",
     "idem_key(1, 1.5, ROW(1), '{}'), idem_key('a')",
     "idem_expire(), idem_forget('s', 'm'), idem_forget_scope('none')",
