@@ -270,7 +270,6 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
 }
 
 void ChargeStore::add_attempt(const StoredCharge& charge, Family kind, const Attempt& attempt) {
-  pg::make_durable();
   session_.run(count_attempt_write, charge.id.scope, charge.id.charge_id);
   session_.run(insert_attempt, charge.id.scope, charge.id.charge_id, attempt.ref, attempt.number, kind,
                attempt.action, attempt.acquirer, attempt.began_at, attempt.send_by, trace_id_for(charge));
@@ -278,7 +277,6 @@ void ChargeStore::add_attempt(const StoredCharge& charge, Family kind, const Att
 
 void ChargeStore::finish_attempt(StoredCharge& charge, const Attempt& attempt, std::string_view acquirer_ref,
                                  const EntryNotes& notes) {
-  pg::make_durable();
   session_.run(count_attempt_write, charge.id.scope, charge.id.charge_id);
   session_.run(update_attempt, charge.id.scope, charge.id.charge_id, attempt.ref, attempt.number, pg::now(),
                attempt.result, attempt.clears, attempt.retry_at, null_if_empty(acquirer_ref),

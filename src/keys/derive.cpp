@@ -62,7 +62,7 @@ std::optional<Digest> fingerprint_of_part(Oid type, NullableDatum part) {
   if (type != TEXTOID && type != VARCHAROID && type != BYTEAOID) {
     return fingerprint_of_part(TEXTOID, {stable_text_of(type, part.value), false});
   }
-  return fingerprint_of_key_part(pg::Payload(type, part, what).portable_bytes(), pg::check_cancel);
+  return fingerprint_of_key_part(pg::Payload(type, part, what).bytes(), pg::check_cancel);
 }
 
 class KeyBuilder {

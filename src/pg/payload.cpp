@@ -108,11 +108,9 @@ Payload::Payload(Oid type, NullableDatum value, std::string_view what, std::opti
                 concat(what, " is larger than the limit of ", *own_limit, " bytes"));
 }
 
-std::string_view Payload::portable_bytes() const { return view_bytes(datum_); }
-
 Digest Payload::fingerprint() const {
   if (kind_ == Kind::null) return fingerprint_of_null();
-  if (kind_ != Kind::jsonb) return fingerprint_of_bytes(portable_bytes(), check_cancel);
+  if (kind_ != Kind::jsonb) return fingerprint_of_bytes(bytes(), check_cancel);
   CanonicalJson json(check_cancel);
   Jsonb* value = detoast_json(datum_);
   json.expect_size(VARSIZE(value));

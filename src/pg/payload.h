@@ -19,7 +19,7 @@ class Payload {
   [[nodiscard]] Digest fingerprint() const;
 
   // The bytes of any payload but a jsonb, with text in UTF-8.
-  [[nodiscard]] std::string_view portable_bytes() const;
+  [[nodiscard]] std::string_view bytes() const { return view_bytes(datum_); }
 
   // At most one of these two has a value.
   [[nodiscard]] std::optional<Text> as_text() const;

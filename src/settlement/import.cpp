@@ -187,7 +187,7 @@ Datum import_file(pg::Call& call) {
     const pg::PinnedSettings dates(
         {{"TimeZone", "UTC"}, {"DateStyle", "ISO, DMY"}, {"timezone_abbreviations", "Default"}});
     read_settlement_file(
-        payload.portable_bytes(), read_format(session, format),
+        payload.bytes(), read_format(session, format),
         {parse_date, to_text, [&](const SettlementLine& line) { file.add(line); }, pg::check_cancel});
   }
   const std::int64_t count = std::ssize(file.lines);

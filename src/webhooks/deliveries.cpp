@@ -39,7 +39,7 @@ Delivery delivery_of(const pg::Call& call, int first) {
   }
   const std::optional<pg::Json> headers = pg::limited_json(call, first, "headers");
   return {.headers = headers ? headers_of(*headers) : std::vector<Header>{},
-          .body = body.kind() == pg::Payload::Kind::null ? "" : body.portable_bytes(),
+          .body = body.kind() == pg::Payload::Kind::null ? "" : body.bytes(),
           .url = call.optional<std::string_view>(first + 2)};
 }
 
