@@ -50,7 +50,9 @@ CREATE TABLE idempotency.acquirers (
   settlement_delay interval
     CONSTRAINT settlement_delay_must_be_0_to_100_years CHECK (settlement_delay BETWEEN '0' AND '100 years'),
   hold_lifetime interval
-    CONSTRAINT hold_lifetime_must_be_positive_up_to_100_years CHECK (hold_lifetime BETWEEN '1 us' AND '100 years')
+    CONSTRAINT hold_lifetime_must_be_positive_up_to_100_years CHECK (hold_lifetime BETWEEN '1 us' AND '100 years'),
+  cancel_window interval
+    CONSTRAINT cancel_window_must_be_positive_up_to_100_years CHECK (cancel_window BETWEEN '1 us' AND '100 years')
 );
 SELECT pg_extension_config_dump('idempotency.acquirers', '');
 COMMENT ON TABLE idempotency.acquirers IS 'One row an acquirer, with its routing, retry and breaker settings.';
@@ -76,13 +78,15 @@ CREATE TABLE idempotency.attempts (
   response_code text,
   details jsonb,
   trace_id text,
-  PRIMARY KEY (scope, charge_id, ref, attempt)
+  -- Three ids of 255 characters can be too long for an index entry.
+  ref_hash bytea NOT NULL DEFAULT '',
+  PRIMARY KEY (scope, charge_id, ref_hash, attempt)
 ) WITH (fillfactor = 95);
 CREATE INDEX attempts_began_at ON idempotency.attempts (acquirer, began_at);
 SELECT pg_extension_config_dump('idempotency.attempts', '');
 COMMENT ON TABLE idempotency.attempts IS 'Every call to an acquirer. One with no result is in flight, or was never finished.';
 COMMENT ON COLUMN idempotency.attempts.clears IS 'The result shows that no money moved, and that another send may follow.';
-COMMENT ON INDEX idempotency.attempts_pkey IS 'Finds the attempts of a charge, in order.';
+COMMENT ON INDEX idempotency.attempts_pkey IS 'Finds the attempts of a charge.';
 COMMENT ON INDEX idempotency.attempts_began_at IS 'Finds recent attempts, for statistics.';
 
 -- Only unfinished work is here, so polling costs the same however much has finished.
@@ -93,7 +97,8 @@ CREATE TABLE idempotency.call_queue (
   due_at timestamptz NOT NULL,
   in_flight_at text,
   retrying boolean NOT NULL DEFAULT false,
-  PRIMARY KEY (scope, charge_id, ref)
+  ref_hash bytea NOT NULL DEFAULT '',
+  PRIMARY KEY (scope, charge_id, ref_hash)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX call_queue_due_at ON idempotency.call_queue (due_at);
 CREATE INDEX call_queue_in_flight ON idempotency.call_queue (in_flight_at, due_at) WHERE in_flight_at IS NOT NULL;
@@ -108,7 +113,8 @@ COMMENT ON INDEX idempotency.call_queue_retrying IS 'Counts the operations that 
 CREATE FUNCTION @extschema@.idem_attempt_begin(scope text, charge_id text, ref text)
 RETURNS TABLE (action text, attempt int, acquirer text, provider_key uuid, kind text, amount bigint, currency text,
                payment_ref text, send_by timestamptz, retry_at timestamptz, reason text, trace_id text,
-               auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb, acquirer_amount bigint)
+               auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb, acquirer_amount bigint,
+               details jsonb, payment_key uuid, reason_code text)
 LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempt_begin IS
   'Says what to do next about an operation: send, resend, inquire, wait, done or review. Commit before doing it.';

@@ -31,6 +31,7 @@ CREATE TABLE idempotency.charges (
   claim_key text COLLATE "C",
   claimed_at timestamptz,
   purged boolean NOT NULL DEFAULT false,
+  first_amount bigint,
   PRIMARY KEY (scope, charge_id)
 );
 CREATE INDEX charges_review_at ON idempotency.charges (review_at) WHERE review_at IS NOT NULL;
@@ -39,6 +40,7 @@ CREATE INDEX charges_unreported ON idempotency.charges (acquirer, unreported_sin
 SELECT pg_extension_config_dump('idempotency.charges', '');
 COMMENT ON TABLE idempotency.charges IS
   'One row a charge. A row with no amount stands for a charge whose facts have arrived before it.';
+COMMENT ON COLUMN idempotency.charges.first_amount IS 'What it was created for, if an adjustment has changed its amount.';
 COMMENT ON INDEX idempotency.charges_pkey IS 'Finds a charge.';
 COMMENT ON INDEX idempotency.charges_review_at IS 'Finds the charges that need a person.';
 COMMENT ON INDEX idempotency.charges_unreported IS 'Finds the money that is in no settlement file yet.';
@@ -89,6 +91,11 @@ CREATE TABLE idempotency.charge_history (
   refund_pending bigint NOT NULL DEFAULT 0,
   version bigint NOT NULL,
   change_id bigint,
+  currency text,
+  payment_ref text,
+  stage int,
+  occurred_at timestamptz,
+  review text,
   PRIMARY KEY (scope, charge_id, entry)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);  -- numbering leaves dead entries where each poll begins
 CREATE INDEX charge_history_feed ON idempotency.charge_history (change_id, at) WHERE change_id IS NOT NULL;
@@ -101,11 +108,32 @@ COMMENT ON TABLE idempotency.charge_history IS
   'Every accepted command and every fact, with the totals after it. Only change_id is ever updated.';
 COMMENT ON COLUMN idempotency.charge_history.change_id IS
   'The place in the feed: 0 until a consumer first asks, and NULL for an entry that changed nothing.';
+COMMENT ON COLUMN idempotency.charge_history.currency IS 'The currency of amount, if that is not in the minor units of the charge.';
 COMMENT ON INDEX idempotency.charge_history_pkey IS 'Finds the entries of a charge, in order.';
 COMMENT ON INDEX idempotency.charge_history_provider_key IS 'Finds a charge by our reference.';
 COMMENT ON INDEX idempotency.charge_history_acquirer_ref IS 'Finds a charge by the reference of its acquirer.';
 COMMENT ON INDEX idempotency.charge_history_authorization_id IS 'Finds a charge by its authorization id.';
 COMMENT ON INDEX idempotency.charge_history_feed IS 'The feed of changes, in order.';
+
+CREATE TABLE idempotency.installation (
+  seed uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+  created_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+INSERT INTO idempotency.installation DEFAULT VALUES;
+SELECT pg_extension_config_dump('idempotency.installation', '');
+COMMENT ON TABLE idempotency.installation IS 'Internal: the random value that provider keys are derived from. The oldest row counts.';
+COMMENT ON INDEX idempotency.installation_pkey IS 'Lets the value be replicated.';
+
+-- A restore or a subscription brings the original's seed to a database that has just drawn its own.
+CREATE FUNCTION idempotency.replace_seed() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  DELETE FROM idempotency.installation;
+  RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION idempotency.replace_seed IS 'Internal: makes a seed that is copied in take the place of the one that was here.';
+CREATE TRIGGER replace_seed BEFORE INSERT ON idempotency.installation FOR EACH ROW EXECUTE FUNCTION idempotency.replace_seed();
+ALTER TABLE idempotency.installation ENABLE ALWAYS TRIGGER replace_seed;
 
 CREATE TABLE idempotency.feed_consumers (
   consumer text PRIMARY KEY,
@@ -128,9 +156,9 @@ COMMENT ON FUNCTION @extschema@.idem_charge_create IS 'Makes a charge, once: cre
 CREATE FUNCTION @extschema@.idem_charge_transition(
   scope text, charge_id text, event text, ref text = NULL, amount bigint = NULL, expected_state text = NULL,
   expected_version bigint = NULL, final boolean = true, acquirer text = NULL, acquirer_ref text = NULL,
-  authorization_id text = NULL, response_code text = NULL, details jsonb = NULL)
+  authorization_id text = NULL, response_code text = NULL, details jsonb = NULL, occurred_at timestamptz = NULL)
 RETURNS TABLE (outcome text, reason text, state text, authorized bigint, captured bigint, refunded bigint,
-               refund_pending bigint, version bigint)
+               refund_pending bigint, version bigint, reason_code text)
 LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_transition IS 'Applies one command or fact to a charge, atomically.';
 
@@ -139,13 +167,14 @@ RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, 
                settled bigint, version bigint, outcome_unknown boolean, needs_review boolean, capturable bigint,
                refundable bigint, disputed bigint, amount bigint, currency text, auto_capture boolean,
                card_brand text, country text, acquirers text[], downstream_key uuid, trace_id text, metadata jsonb,
-               created_at timestamptz, updated_at timestamptz)
+               created_at timestamptz, updated_at timestamptz, surplus_captured bigint, surplus_returned bigint)
 LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_lookup IS 'Reads a charge. No row if there is none.';
 
 CREATE FUNCTION @extschema@.idem_charge_operations(scope text, charge_id text)
 RETURNS TABLE (kind text, ref text, status text, amount bigint, final boolean, commanded boolean, acquirer text,
-               acquirer_ref text, provider_key uuid, created_at timestamptz, updated_at timestamptz)
+               acquirer_ref text, provider_key uuid, created_at timestamptz, updated_at timestamptz, currency text,
+               surplus boolean)
 LANGUAGE c SECURITY DEFINER ROWS 3 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_operations IS 'One row for each operation of a charge, oldest first.';
 
@@ -156,7 +185,7 @@ COMMENT ON FUNCTION @extschema@.idem_currency_exponent IS 'How many decimals ISO
 CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
 RETURNS TABLE (change_id bigint, scope text, charge_id text, version bigint, at timestamptz, event text, ref text,
                amount bigint, state text, authorized bigint, captured bigint, refunded bigint,
-               refund_pending bigint, trace_id text)
+               refund_pending bigint, trace_id text, currency text)
 LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_charge_changes IS
   'The changes that a consumer has not acknowledged, in order for each charge.';
@@ -167,22 +196,22 @@ COMMENT ON FUNCTION @extschema@.idem_charge_changes_ack IS 'Acknowledges a chang
 
 CREATE FUNCTION idempotency.reviews_of(scope text, charge_id text)
 RETURNS TABLE (review_id int, kind text, operation text, ref text, amount bigint, acquirer text, acquirer_ref text,
-               since timestamptz, advice text)
+               since timestamptz, advice text, currency text, severity text)
 LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME', 'idem_reviews_of';
 COMMENT ON FUNCTION idempotency.reviews_of IS 'Internal: the open reviews of one charge.';
 
 CREATE VIEW idempotency.reviews AS
-SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, c.currency, r.acquirer,
-       r.acquirer_ref, r.since, r.advice
+SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, r.currency, r.acquirer,
+       r.acquirer_ref, r.since, r.advice, r.severity
 -- As a subquery, the clock is read once and the index is used. OFFSET keeps Citus from sending the function to a shard.
 -- Without IS NOT NULL, the planner expects a third of all charges.
-FROM (SELECT scope, charge_id, currency FROM idempotency.charges
+FROM (SELECT scope, charge_id FROM idempotency.charges
       WHERE review_at IS NOT NULL AND review_at <= (SELECT clock_timestamp()) OFFSET 0) c,
      idempotency.reviews_of(c.scope, c.charge_id) r;
 COMMENT ON VIEW idempotency.reviews IS 'Everything in a charge that needs a person.';
 
 CREATE FUNCTION @extschema@.idem_review_resolve(
-  scope text, charge_id text, review_id int, note text, what_happened text = NULL)
+  scope text, charge_id text, review_id int, note text, what_happened text = NULL, amount bigint = NULL)
 RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint, version bigint)
 LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
@@ -206,7 +235,9 @@ CREATE TABLE idempotency.waiting_facts (
   authorization_id text COLLATE "C",
   response_code text,
   quirk text NOT NULL,
-  names text[] COLLATE "C" GENERATED ALWAYS AS (array_remove(ARRAY[acquirer_ref, payment_ref, authorization_id], NULL)) STORED
+  names text[] COLLATE "C" GENERATED ALWAYS AS (array_remove(ARRAY[acquirer_ref, payment_ref, authorization_id], NULL)) STORED,
+  stage int,
+  occurred_at timestamptz
 );
 CREATE INDEX waiting_facts_names ON idempotency.waiting_facts USING gin (names) WITH (fastupdate = off);
 CREATE INDEX waiting_facts_retry_at ON idempotency.waiting_facts (retry_at) WHERE retry_at IS NOT NULL;

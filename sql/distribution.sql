@@ -51,9 +51,6 @@ BEGIN
   FOREACH target IN ARRAY by_scope || 'idempotency.acquirers'::regclass LOOP
     PERFORM truncate_local_data_after_distributing_table(target);
   END LOOP;
-  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
-  PERFORM create_distributed_function(oid::regprocedure, 'scope', colocate_with => partner, force_delegation => true)
-  FROM pg_proc WHERE prosupport = 'idempotency.limit_delegation'::regproc;
 END
 $$;
 COMMENT ON FUNCTION idempotency.distribute_objects IS 'Internal: what idem_distribute does the first time.';
@@ -84,11 +81,21 @@ BEGIN
       HINT = 'Every node must be up, and CREATE EXTENSION idempotency must have been committed.';
   END IF;
 
+  -- Each node has a table of its own for the seed, and drew its own.
+  SELECT result INTO failure
+  FROM (SELECT * FROM idempotency.installation ORDER BY created_at, seed LIMIT 1) ours,
+       run_command_on_workers(format('INSERT INTO idempotency.installation VALUES (%L, %L)', seed, to_json(created_at) #>> '{}'))
+  WHERE NOT success;
+  IF FOUND THEN RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure'; END IF;
+
   SET LOCAL citus.multi_shard_modify_mode = 'sequential';
   SET LOCAL citus.shard_replication_factor = 1;
   IF NOT idempotency.is_distributed() THEN
     PERFORM idempotency.distribute_objects(coalesce(colocate_with::text, 'none'));
   END IF;
+  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
+  PERFORM create_distributed_function(oid::regprocedure, 'scope', colocate_with => 'idempotency.keys', force_delegation => true)
+  FROM pg_proc WHERE prosupport = 'idempotency.limit_delegation'::regproc;
   -- Nor does it pass on the grants that were made before a function was delegated, or a node added.
   PERFORM idempotency.change_access(role, access, true) FROM idempotency.holders;
 END

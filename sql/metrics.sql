@@ -109,12 +109,14 @@ BEGIN
   FROM idempotency.authorization_drops;
 
   RETURN QUERY
-  WITH reviews AS MATERIALIZED (SELECT kind, acquirer FROM idempotency.reviews)
-  SELECT 2, 'page', 'surplus_approval', acquirer, count(*), 'Customers have a second approval. See idempotency.reviews.'
-  FROM reviews WHERE kind = 'surplus_approval' GROUP BY acquirer
+  WITH reviews AS MATERIALIZED (SELECT kind, acquirer, severity FROM idempotency.reviews)
+  SELECT 2, 'page', kind, acquirer, count(*),
+         CASE kind WHEN 'surplus_approval' THEN 'Customers have a second approval.'
+                   ELSE 'Customers have paid more or less than was meant.' END || ' See idempotency.reviews.'
+  FROM reviews WHERE severity = 'page' GROUP BY kind, acquirer
   UNION ALL
   SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
-  FROM reviews WHERE kind <> 'surplus_approval' HAVING count(*) > 0;
+  FROM reviews WHERE severity <> 'page' HAVING count(*) > 0;
 
   -- On Citus the limit is for each scope.
   SELECT CASE WHEN distributed THEN max(waiting) ELSE sum(waiting) END INTO retrying_count

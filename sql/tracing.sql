@@ -48,9 +48,10 @@ BEGIN
          CASE WHEN event = 'resolved' THEN 'review'
               WHEN event = 'reconciled' OR (event = 'settled' AND parent IS NOT NULL) THEN 'settlement'
               WHEN details ?& '{endpoint, event_id}' THEN 'webhook' ELSE 'transition' END,
-         concat_ws(' ', event, ref, amount) || ': ' || concat_ws(', ', outcome, 'now ' || state),
+         concat_ws(' ', event, ref, amount, currency) || ': ' || concat_ws(', ', outcome, 'now ' || state),
          jsonb_strip_nulls(jsonb_build_object(
-           'event', event, 'outcome', outcome, 'state', state, 'ref', ref, 'amount', amount, 'acquirer', acquirer,
+           'event', event, 'outcome', outcome, 'state', state, 'ref', ref, 'amount', amount, 'currency', currency,
+           'acquirer', acquirer,
            'acquirer_ref', acquirer_ref, 'authorization_id', authorization_id, 'response_code', response_code,
            'provider_key', provider_key, 'what_happened', verdict, 'trace_id', trace_id, 'details', details))
   FROM idempotency.charge_history WHERE (scope, charge_id) = (the_scope, the_charge);
@@ -58,7 +59,7 @@ BEGIN
   RETURN QUERY
   SELECT began_at, 'attempt',
          format('%s %s %s at %s: %s', action, a.kind, ref, acquirer, coalesce(result, 'not finished')),
-         jsonb_strip_nulls(to_jsonb(a) - '{scope, charge_id}'::text[])
+         jsonb_strip_nulls(to_jsonb(a) - '{scope, charge_id, ref_hash}'::text[])
   FROM idempotency.attempts a WHERE (scope, charge_id) = (the_scope, the_charge);
 
   RETURN QUERY
@@ -120,7 +121,7 @@ BEGIN
   FROM lines
   UNION ALL
   SELECT received_at, 'webhook', NULL, NULL, format('%s is waiting for its charge', event_type),
-         jsonb_strip_nulls(to_jsonb(w) - '{id, names, retry_at, quirk}'::text[])
+         jsonb_strip_nulls(to_jsonb(w) - '{id, names, retry_at, quirk, stage}'::text[])
   FROM idempotency.waiting_facts w WHERE names && wanted
   ORDER BY 1;
 END

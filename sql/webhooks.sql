@@ -84,10 +84,10 @@ COMMENT ON INDEX idempotency.webhook_events_unreadable IS 'Finds the events that
 
 CREATE VIEW idempotency.unmatched_events AS
 SELECT endpoint, event_id, event_type, received_at, 'no charge has been found for it' AS reason, fact, acquirer,
-       acquirer_ref, payment_ref, provider_key, amount, currency
+       acquirer_ref, payment_ref, provider_key, amount, currency, 'awaiting_charge' AS reason_code
 FROM idempotency.waiting_facts WHERE unmatched_at <= clock_timestamp()
 UNION ALL
-SELECT endpoint, event_id, event_type, received_at, problem, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+SELECT endpoint, event_id, event_type, received_at, problem, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unreadable'
 FROM idempotency.webhook_events WHERE problem IS NOT NULL;
 COMMENT ON VIEW idempotency.unmatched_events IS 'Authentic events that found no charge in time, or could not be read.';
 
@@ -104,7 +104,7 @@ COMMENT ON FUNCTION @extschema@.idem_webhook_rotate IS 'Sets the secret of an en
 
 CREATE FUNCTION @extschema@.idem_webhook_receive(endpoint text, headers jsonb, body anycompatible, url text = NULL)
 RETURNS TABLE (outcome text, reason text, event_id text, event_type text, scope text, charge_id text, fact text,
-               ref text, amount bigint, state text)
+               ref text, amount bigint, state text, currency text, reason_code text)
 LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_webhook_receive IS 'Verifies a delivery, drops replays, and applies its charge facts.';
 

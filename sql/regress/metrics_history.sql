@@ -7,7 +7,7 @@ SELECT 's', n, 'a', 1, 'authorization', 'send', 'A', now() - n * interval '10 ms
 FROM generate_series(1, 2000) n
 UNION ALL SELECT 's', n, 'b', 2, 'capture', 'resend', 'A', now() - interval '40 minutes', now(), '9 s', 'unknown'
 FROM generate_series(1, 10) n
-UNION ALL SELECT 's', n, 'c', 2, 'capture', 'inquire', 'B', now() - n * interval '12.5 hours', now(), '9 s', 'approved'
+UNION ALL SELECT 's', n, 'c', 3, 'capture', 'inquire', 'B', now() - n * interval '12.5 hours', now(), '9 s', 'approved'
 FROM generate_series(1, 2) n;
 SELECT acquirer, count(*) FROM idem_acquirer_history() GROUP BY 1 ORDER BY 1;
 SELECT acquirer, date_trunc('hour', now() - until) AS ago, sampled_calls, authorization_rate, latency_p50, latency_p99,

@@ -7,3 +7,8 @@ SELECT set_config('idempotency_update.objects', ARRAY(SELECT concat(object, acl)
        set_config('idempotency_update.holders', coalesce(json_agg(holder)::text, '[]'), true)
 FROM idempotency.holders holder;
 
+-- A function whose arguments or result change is dropped and made again, which loses what was granted on it.
+SELECT set_config('idempotency_update.grants', coalesce(json_agg(held)::text, '[]'), true)
+FROM (SELECT name, grantee, is_grantable FROM idempotency.objects, aclexplode(acl)
+      WHERE privilege = 'EXECUTE' AND grantee <> owner) held;
+

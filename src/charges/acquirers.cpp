@@ -14,7 +14,7 @@ pg::Statement select_acquirers{R"(
       AND (a.card_brands IS NULL OR upper($2) = ANY (upper(a.card_brands::text)::text[]))
       AND (a.currencies IS NULL OR $3 = ANY (upper(a.currencies::text COLLATE "C")::text[]))
       AND (a.countries IS NULL OR upper($4) = ANY (upper(a.countries::text)::text[])), false),
-    a.call_timeout, a.max_processing_time, a.resend_window, a.pending_deadline,
+    a.call_timeout, a.max_processing_time, a.resend_window, a.cancel_window, a.pending_deadline,
     a.max_in_flight, a.max_sends, a.send_backoff, a.send_backoff_cap, a.max_inquiries,
     a.inquiry_backoff, a.inquiry_backoff_cap, a.breaker_window,
     a.breaker_open_for, a.breaker_slow_call, a.breaker_min_calls, a.breaker_error_percent,
@@ -26,10 +26,11 @@ Acquirer acquirer_of(const pg::Rows& rows, std::size_t row) {
   Acquirer acquirer;
   BreakerSettings& breaker = acquirer.breaker;
   rows.read_into(row, acquirer.name, acquirer.fits, acquirer.call_timeout, acquirer.max_processing_time,
-                 acquirer.resend_window, acquirer.pending_deadline, acquirer.max_in_flight,
-                 acquirer.sends.most, acquirer.sends.base, acquirer.sends.cap, acquirer.inquiries.most,
-                 acquirer.inquiries.base, acquirer.inquiries.cap, breaker.window, breaker.open_for,
-                 breaker.slow_call, breaker.min_calls, breaker.error_percent, breaker.probes, breaker.forced);
+                 acquirer.resend_window, acquirer.cancel_window, acquirer.pending_deadline,
+                 acquirer.max_in_flight, acquirer.sends.most, acquirer.sends.base, acquirer.sends.cap,
+                 acquirer.inquiries.most, acquirer.inquiries.base, acquirer.inquiries.cap, breaker.window,
+                 breaker.open_for, breaker.slow_call, breaker.min_calls, breaker.error_percent,
+                 breaker.probes, breaker.forced);
   return acquirer;
 }
 

@@ -3,6 +3,7 @@
 #include "charges/arguments.h"
 #include "charges/call_queue.h"
 #include "charges/inbox.h"
+#include "core/reversals.h"
 #include "pg/transaction.h"
 #include "worker/launcher.h"
 
@@ -50,13 +51,8 @@ class Work {
                 "Give the command with idem_charge_transition first.");
   }
 
-  [[nodiscard]] bool is_unsettled() const {
-    const Ledger ledger(charge_);
-    return ledger.is_unsettled(operation_in(ledger));
-  }
-
-  // False if the surplus that the ref names has gone since it was queued.
-  bool begin_reversal();
+  // Nothing once the ref is a command's. Otherwise, why it is not.
+  std::optional<Step> begin_reversal();
   void count_abandoned_write(const Operation& operation) const;
   Datum answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
                std::optional<std::int32_t> attempt);
@@ -72,15 +68,21 @@ class Work {
 
 // A surplus approval is queued under a ref of its own. It becomes a command only now, because until it is
 // being reversed it may still turn out to be the approval that the charge needs.
-bool Work::begin_reversal() {
+std::optional<Step> Work::begin_reversal() {
   const Ledger ledger(charge_);
-  if (ledger.commanded(ref_) != nullptr) return true;
-  const auto hold = std::ranges::find(ledger.holds.surplus, ref_, reversal_ref);
-  if (hold == ledger.holds.surplus.end()) return false;
-  charges_.submit(
-      charge_,
-      {{.event = Event::void_, .ref = ref_, .amount = hold->amount, .parent = hold->approval->number}});
-  return true;
+  if (ledger.commanded(ref_) != nullptr) return {};
+  const auto hold = std::ranges::find_if(ledger.holds.all, [&](const Hold& other) {
+    return reversal_ref(other) == ref_ && may_reverse(ledger, other);
+  });
+  if (hold == ledger.holds.all.end()) {
+    const auto by_hand = std::ranges::find(ledger.operations, ref_, &Operation::ref);
+    if (by_hand != ledger.operations.end()) return done(ledger, *by_hand);
+    return Step{
+        .reason = {ReasonCode::cancelled, "It is not certain that there is a second payment to reverse."}};
+  }
+  if (awaits_confirmation(ledger, ref_)) return in_review(ReviewKind::revised);
+  charges_.submit(charge_, {reversal_of(*hold, ref_)});
+  return {};
 }
 
 void Work::count_abandoned_write(const Operation& operation) const {
@@ -92,24 +94,24 @@ void Work::count_abandoned_write(const Operation& operation) const {
   }
 }
 
-// An approval that was captured at once is reversed by a refund.
-Family kind_of(const Ledger& ledger, const Operation& operation) {
-  return is_reversal(operation) && ledger.terms.auto_capture ? Family::refund : operation.family;
-}
-
 Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
                    std::optional<std::int32_t> attempt) {
+  static pg::Statement read_details{
+      "SELECT details FROM idempotency.charge_history WHERE scope = $1 AND charge_id = $2 AND entry = $3"};
   const Entry& command = *operation.command;
-  const Hold* hold = ledger.holds.target_of(command);
+  const Payment payment = payment_of(ledger, operation);
+  const auto details = charges_.session()
+                           .run(read_details, id_.scope, id_.charge_id, command.number)
+                           .scalar<std::optional<pg::Json>>();
   const std::optional<int> own_exponent = read_exponent(charges_.session(), step.acquirer, charge_.currency);
   const int exponent = currency_of(charge_.currency).exponent;
   const std::optional<Money> acquirer_amount =
       rescaled(command.amount.value(), exponent, own_exponent.value_or(exponent));
-  return call.row(step.action, attempt, null_if_empty(step.acquirer), command.provider_key,
-                  kind_of(ledger, operation), command.amount, charge_.currency,
-                  null_if_empty(hold != nullptr ? hold->acquirer_ref : ""), step.send_by, step.retry_at,
-                  null_if_empty(step.reason), charge_.trace_id, ledger.terms.auto_capture, command.final,
-                  null_if_empty(operation.acquirer_ref), metadata_, acquirer_amount);
+  return call.row(step.action, attempt, null_if_empty(step.acquirer), command.provider_key, operation.family,
+                  command.amount, charge_.currency, null_if_empty(payment.acquirer_ref), step.send_by,
+                  step.retry_at, null_if_empty(step.reason.text), charge_.trace_id, ledger.terms.auto_capture,
+                  command.final, null_if_empty(operation.acquirer_ref), metadata_, acquirer_amount, details,
+                  payment.provider_key, null_if_empty(step.reason.code));
 }
 
 Datum Work::begin(pg::Call& call) {
@@ -117,9 +119,11 @@ Datum Work::begin(pg::Call& call) {
     throw Error(sqlstate::wrong_installation, "there is no acquirer to call",
                 "Add a row to idempotency.acquirers.");
   }
-  if (ref_.starts_with(reversal_prefix) && !begin_reversal()) {
+  if (const std::optional<Step> step = ref_.starts_with(reversal_prefix) ? begin_reversal() : std::nullopt) {
     unqueue(charges_.session(), id_, ref_);
-    return call.first_columns(Action::done);
+    return call.some_columns({{"action", name_of(step->action)},
+                              {"reason", step->reason.text},
+                              {"reason_code", step->reason.code}});
   }
   // A copy, because the ledger points into it while the charge is added to.
   const Charge before = charge_;
@@ -131,7 +135,7 @@ Datum Work::begin(pg::Call& call) {
   if (step.send_by) {
     count_abandoned_write(operation);
     number = static_cast<std::int32_t>(operation.call.attempts.size()) + 1;
-    charges_.add_attempt(charge_, kind_of(ledger, operation),
+    charges_.add_attempt(charge_, operation.family,
                          {.ref = ref_,
                           .number = *number,
                           .action = step.action,
@@ -143,7 +147,7 @@ Datum Work::begin(pg::Call& call) {
     queue(charges_.session(), id_, ref_,
           {*step.send_by, is_write ? pg::NullableText(step.acquirer) : std::nullopt, is_retry});
   } else if (step.entry) {
-    charges_.submit(charge_, {*step.entry}, {.response_code = null_if_empty(step.response_code)});
+    charges_.submit(charge_, {*step.entry});
   } else if (!step.retry_at) {
     unqueue(charges_.session(), id_, ref_);
   } else if (!operation.call.in_flight(around_.now)) {
@@ -179,11 +183,17 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
         report.result == CallResult::pending || report.result == CallResult::action_required;
     queue(charges_.session(), id_, ref_, {*attempt.retry_at, {}, !acknowledged});
   }
+  const std::vector<std::string> work_before = work_of(ledger);
   charges_.finish_attempt(charge_, attempt, report.acquirer_ref, notes);
-  if (!finish.entry) return call.row(Outcome::applied, state, attempt.retry_at);
-  // After a failover the result alone ends the operation, so the entry finds no work to close.
-  if (report.result == CallResult::declined && !is_unsettled()) unqueue(charges_.session(), id_, ref_);
-  const Decision decision = charges_.submit(charge_, {*finish.entry}, notes);
+  // A result changes what is known of the calls even without an entry, which can end work or free it.
+  if (report.result != CallResult::approved) {
+    const Ledger after(charge_);
+    change_queue(charges_.session(), id_, change_in_work(work_before, work_of(after)), around_.now);
+    const Totals totals = after.totals;
+    if (!finish.entry && totals != ledger.totals) charges_.submit(charge_, {{.event = Event::revised}});
+    if (!finish.entry) return call.row(Outcome::applied, totals.state, attempt.retry_at);
+  }
+  const Decision decision = charges_.submit(charge_, {finish.entry.value()}, notes);
   const bool collected = collect_waiting_facts(charges_, charge_);
   return call.row(decision.outcome, collected ? Ledger(charge_).totals.state : decision.totals.state,
                   attempt.retry_at);

@@ -32,6 +32,14 @@ pg::Statement lease_row{R"(
   UPDATE idempotency.call_queue SET due_at = $5, in_flight_at = NULL
   WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND due_at <= $4)"};
 
+void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
+  static pg::Statement insert{R"(
+    INSERT INTO idempotency.call_queue (scope, charge_id, ref, due_at, in_flight_at, retrying, ref_hash)
+    VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING)"};
+  session.run(insert, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying,
+              short_hash(ref));
+}
+
 Datum due(pg::Call& call) {
   worker::begin_write("idem_attempts_due()");
   const std::int64_t limit = std::min(call.positive_count(0, "max_rows"), most_rows);
@@ -60,11 +68,9 @@ void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const
   }
 }
 
-void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
-  static pg::Statement insert{R"(
-    INSERT INTO idempotency.call_queue (scope, charge_id, ref, due_at, in_flight_at, retrying)
-    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING)"};
-  session.run(insert, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying);
+void change_queue(pg::Session& session, const ChargeId& id, const WorkChange& change, Time now) {
+  for (const std::string& ref : change.opened) enqueue(session, id, ref, {now});
+  for (const std::string& ref : change.closed) unqueue(session, id, ref);
 }
 
 void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref) {

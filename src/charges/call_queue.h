@@ -11,8 +11,8 @@ struct QueuePlace {
   bool retrying = false;
 };
 
-// Leaves a row that is already there as it is, where queue() moves it.
-void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place);
+// Work that has opened is due at once, unless it already has its place.
+void change_queue(pg::Session& session, const ChargeId& id, const WorkChange& change, Time now);
 void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place);
 void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref);
 

@@ -1,7 +1,7 @@
 #include "charges/charge_store.h"
 
 #include "charges/call_queue.h"
-#include "core/reviews.h"
+#include "core/provider_key.h"
 #include "core/sha256.h"
 #include "pg/distribution.h"
 #include "pg/transaction.h"
@@ -13,8 +13,9 @@ using pg::null_if_empty;
 using pg::NullableText;
 using std::optional;
 
-#define CHARGE_COLUMNS \
-  "amount, auto_capture, currency, trace_id, version, entries, purged, attempt_writes > 0, "
+#define CHARGE_COLUMNS                                                                           \
+  "coalesce(first_amount, amount), auto_capture, currency, trace_id, version, entries, purged, " \
+  "attempt_writes > 0, "
 #define THE_CHARGE " WHERE scope = $1 AND charge_id = $2"
 #define SELECT_CHARGE                            \
   "SELECT " CHARGE_COLUMNS                       \
@@ -35,7 +36,8 @@ pg::Statement find_any_acquirer{"SELECT FROM idempotency.acquirers LIMIT 1"};
 // The bound keeps an unlocked read consistent with the row that was read before it.
 pg::Statement read_history{R"(
   SELECT entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict, provider_key,
-         at, deadline, lapse_warning, mismatched, authorization_id
+         at, deadline, lapse_warning, mismatched, authorization_id, currency, payment_ref, response_code, stage,
+         occurred_at, review
   FROM idempotency.charge_history WHERE scope = $1 AND charge_id = $2 AND entry <= $3 ORDER BY entry)"};
 
 pg::Statement reserve_id{
@@ -62,16 +64,17 @@ pg::Statement update_terms{R"(
 pg::Statement update_totals{R"(
   UPDATE idempotency.charges
   SET state = $3, authorized = $4, captured = $5, refunded = $6, refund_pending = $7, settled = $8, version = $9,
-      entries = $10, review_at = $11, acquirer = $12, unreported_since = $13
+      entries = $10, review_at = $11, acquirer = $12, unreported_since = $13, amount = $14, first_amount = nullif($15, $14)
   WHERE scope = $1 AND charge_id = $2)"};
 
 pg::Statement insert_entry{R"(
   INSERT INTO idempotency.charge_history (
     scope, charge_id, entry, event, ref, acquirer, acquirer_ref, amount, amount_stated, final, parent, verdict,
     provider_key, at, deadline, lapse_warning, outcome, authorization_id, response_code, details, trace_id, state,
-    authorized, captured, refunded, refund_pending, version, change_id, mismatched)
+    authorized, captured, refunded, refund_pending, version, change_id, mismatched, currency, payment_ref, stage,
+    occurred_at, review)
   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-          $24, $25, $26, $27, $28, $29))"};
+          $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34))"};
 
 pg::Statement read_attempts{R"(
   SELECT ref, attempt, action, acquirer, began_at, send_by, result, clears, retry_at
@@ -82,8 +85,9 @@ pg::Statement count_attempt_write{
     "UPDATE idempotency.charges SET attempt_writes = attempt_writes + 1 WHERE scope = $1 AND charge_id = $2"};
 
 pg::Statement insert_attempt{R"(
-  INSERT INTO idempotency.attempts (scope, charge_id, ref, attempt, kind, action, acquirer, began_at, send_by, trace_id)
-  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10))"};
+  INSERT INTO idempotency.attempts (scope, charge_id, ref, attempt, kind, action, acquirer, began_at, send_by, trace_id,
+                                    ref_hash)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11))"};
 
 pg::Statement update_attempt{R"(
   UPDATE idempotency.attempts
@@ -106,7 +110,9 @@ Entry entry_of(const pg::Rows& rows, std::size_t row) {
   Entry entry;
   rows.read_into(row, entry.number, entry.event, entry.ref, entry.acquirer, entry.acquirer_ref, entry.amount,
                  entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
-                 entry.deadline, entry.lapse_warning, entry.mismatched, entry.authorization_id);
+                 entry.deadline, entry.lapse_warning, entry.mismatched, entry.authorization_id,
+                 entry.currency, entry.payment_ref, entry.response_code, entry.stage, entry.occurred_at,
+                 entry.review);
   return entry;
 }
 
@@ -115,8 +121,7 @@ void add_names(pg::Session& session, const ChargeId& id, std::initializer_list<N
   static pg::Statement insert{R"(
     INSERT INTO idempotency.charge_names (scope, charge_id, name, charge_hash, idle_since)
     VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING)"};
-  const Digest digest = sha256({id.charge_id});
-  const pg::Bytea hash{pg::copy_bytes(bytes_of(digest).substr(0, 12))};
+  const pg::Bytea hash = short_hash(id.charge_id);
   for (const NullableText& name : names) {
     if (name)
       session.run(insert, id.scope, id.charge_id, name, hash,
@@ -139,6 +144,11 @@ bool write_terms(pg::Session& session, pg::Statement& statement, const ChargeId&
 }
 
 }  // namespace
+
+pg::Bytea short_hash(std::string_view id) {
+  const Digest digest = sha256({id});
+  return {pg::copy_bytes(bytes_of(digest).substr(0, 12))};
+}
 
 void require_history(const StoredCharge& charge) {
   if (charge.purged) {
@@ -214,11 +224,28 @@ StoredCharge ChargeStore::lock_or_reserve(const ChargeId& id) {
   return lock(id).value();
 }
 
+Uuid ChargeStore::provider_key_of(const StoredCharge& charge, const Entry& command) {
+  static pg::Statement read_seed{
+      "SELECT seed FROM idempotency.installation ORDER BY created_at, seed LIMIT 1"};
+  // A test framework may have emptied every table.
+  static pg::Statement draw_seed{"INSERT INTO idempotency.installation DEFAULT VALUES RETURNING seed"};
+  const pg::Rows stored = session_.run(read_seed);
+  const auto seed = (stored.empty() ? session_.run(draw_seed) : stored).scalar<Uuid>();
+  if (!command.ref.starts_with(reversal_prefix))
+    return provider_key_for(seed, charge.id.scope, charge.id.charge_id, command.ref);
+  // A reversal's ref holds an entry's number, which may be another after a failover.
+  const Ledger ledger(charge);
+  const auto hold = std::ranges::find_if(
+      ledger.holds.all, [&](const Hold& other) { return other.is_reported_by(*command.parent); });
+  return provider_key_for(
+      seed, charge.id.scope, charge.id.charge_id,
+      concat(reversal_prefix, name_of(command.event), ":", hold->acquirer, ":", hold->acquirer_ref));
+}
+
 void ChargeStore::stamp(const StoredCharge& charge, Entry& entry) {
   // The feed orders a charge's entries by time, and clocks can step back or differ between nodes.
   entry.at = charge.entries.empty() ? pg::now() : std::max(pg::now(), charge.entries.back().at + Duration{1});
   entry.deadline = entry.at + pg::settings().review_deadline.get();
-  if (role_of(entry.event) == Role::command) entry.provider_key = pg::random_uuid();
   if (entry.event == Event::authorized || entry.verdict == Event::authorized) {
     optional<Duration> lifetime;
     if (charge.uses_queue) session_.run(read_hold_lifetime, entry.acquirer).read_into(0, lifetime);
@@ -235,12 +262,27 @@ Decision ChargeStore::submit(StoredCharge& charge, Request request, const EntryN
   require_history(charge);
   Entry& entry = request.entry;
   entry.authorization_id = notes.authorization_id.value_or("");
-  for (std::string_view* text : {&entry.ref, &entry.acquirer, &entry.acquirer_ref, &entry.authorization_id})
+  entry.response_code = notes.response_code.value_or(entry.response_code);
+  for (std::string_view* text : {&entry.ref, &entry.acquirer, &entry.acquirer_ref, &entry.authorization_id,
+                                 &entry.currency, &entry.payment_ref, &entry.response_code})
     *text = kept(*text);
   stamp(charge, entry);
   Decision decision = decide(charge, request);
-  if (decision.entry) record(charge, decision, notes);
+  if (!decision.entry) return decision;
+  if (role_of(entry.event) == Role::command) decision.entry->provider_key = provider_key_of(charge, entry);
+  record(charge, decision, notes);
   return decision;
+}
+
+void ChargeStore::save(const StoredCharge& charge, const Summary& summary) {
+  const Totals& totals = summary.totals;
+  const auto if_created = [&](Money amount) { return charge.terms ? optional(amount) : std::nullopt; };
+  pg::make_durable();
+  session_.run(update_totals, charge.id.scope, charge.id.charge_id, charge.state(totals), totals.authorized,
+               totals.captured, totals.refunded, totals.refund_pending, totals.settled, charge.version,
+               static_cast<EntryNumber>(charge.entries.size()), summary.review_at,
+               null_if_empty(summary.acquirer), summary.unreported_since, if_created(totals.amount),
+               if_created(charge.terms.value_or(Terms{}).amount));
 }
 
 void ChargeStore::record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes) {
@@ -250,29 +292,26 @@ void ChargeStore::record(StoredCharge& charge, const Decision& decision, const E
   const optional<std::int64_t> change_id =
       decision.version != charge.version ? optional<std::int64_t>(0) : std::nullopt;
 
-  pg::make_durable();
-  session_.run(update_totals, id.scope, id.charge_id, charge.state(totals), totals.authorized,
-               totals.captured, totals.refunded, totals.refund_pending, totals.settled, decision.version,
-               entry.number, decision.review_at, null_if_empty(decision.acquirer), decision.unreported_since);
+  charge.entries.push_back(entry);
+  charge.version = decision.version;
+  save(charge, decision);
   session_.run(insert_entry, id.scope, id.charge_id, entry.number, entry.event, null_if_empty(entry.ref),
                null_if_empty(entry.acquirer), null_if_empty(entry.acquirer_ref), entry.amount,
                entry.amount_stated, entry.final, entry.parent, entry.verdict, entry.provider_key, entry.at,
                entry.deadline, entry.lapse_warning, decision.outcome, notes.authorization_id,
-               notes.response_code, notes.details, trace_id_for(charge), charge.state(totals),
+               null_if_empty(entry.response_code), notes.details, trace_id_for(charge), charge.state(totals),
                totals.authorized, totals.captured, totals.refunded, totals.refund_pending, decision.version,
-               change_id, entry.mismatched);
+               change_id, entry.mismatched, null_if_empty(entry.currency), null_if_empty(entry.payment_ref),
+               entry.stage, entry.occurred_at, entry.review);
   if (!charge.trace_id && pg::current_trace_id()) add_names(session_, id, {pg::current_trace_id()});
-  charge.entries.push_back(entry);
-  charge.version = decision.version;
-  if (!charge.uses_queue) return;
-  for (const std::string& ref : decision.opened) enqueue(session_, id, ref, {entry.at});
-  for (const std::string& ref : decision.closed) unqueue(session_, id, ref);
+  if (charge.uses_queue) change_queue(session_, id, decision.work, entry.at);
 }
 
 void ChargeStore::add_attempt(const StoredCharge& charge, Family kind, const Attempt& attempt) {
   session_.run(count_attempt_write, charge.id.scope, charge.id.charge_id);
   session_.run(insert_attempt, charge.id.scope, charge.id.charge_id, attempt.ref, attempt.number, kind,
-               attempt.action, attempt.acquirer, attempt.began_at, attempt.send_by, trace_id_for(charge));
+               attempt.action, attempt.acquirer, attempt.began_at, attempt.send_by, trace_id_for(charge),
+               short_hash(attempt.ref));
 }
 
 void ChargeStore::finish_attempt(StoredCharge& charge, const Attempt& attempt, std::string_view acquirer_ref,

@@ -48,7 +48,7 @@ struct NewCharge {
   std::optional<Time> claimed_at{};
 };
 
-// What is kept with an entry for people. The rules never look at it.
+// What the caller or the acquirer said along with an entry.
 struct EntryNotes {
   pg::NullableText authorization_id{}, response_code{};
   std::optional<pg::Json> details{};
@@ -56,6 +56,9 @@ struct EntryNotes {
 
 // Throws if the charge has been purged.
 void require_history(const StoredCharge& charge);
+
+// Stands for an id in a key, where three of 255 characters would be too long for an index entry.
+pg::Bytea short_hash(std::string_view id);
 
 class ChargeStore {
  public:
@@ -73,6 +76,8 @@ class ChargeStore {
 
   // Decides on a request for a locked charge, and records the decision there and in `charge`.
   Decision submit(StoredCharge& charge, Request request, const EntryNotes& notes = {});
+  // Writes the charge's row, and nothing else.
+  void save(const StoredCharge& charge, const Summary& summary);
 
   void add_attempt(const StoredCharge& charge, Family kind, const Attempt& attempt);
   void finish_attempt(StoredCharge& charge, const Attempt& attempt, std::string_view acquirer_ref,
@@ -85,6 +90,7 @@ class ChargeStore {
   void stamp(const StoredCharge& charge, Entry& entry);
   void record(StoredCharge& charge, const Decision& decision, const EntryNotes& notes);
 
+  Uuid provider_key_of(const StoredCharge& charge, const Entry& command);
   std::string_view kept(std::string_view text);
 
   pg::Session session_;

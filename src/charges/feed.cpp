@@ -46,7 +46,7 @@ pg::Statement save_numbering{
 
 pg::Statement read_changes{R"(
   SELECT change_id, scope, charge_id, version, at, event, ref, amount, state, authorized, captured, refunded,
-         refund_pending, trace_id
+         refund_pending, trace_id, currency
   FROM idempotency.charge_history WHERE change_id > $1 AND change_id <= $2 ORDER BY change_id LIMIT $3)"};
 
 pg::Statement find_change{"SELECT FROM idempotency.charge_history WHERE change_id = $1 AND change_id > 0"};

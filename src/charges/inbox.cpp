@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/text.h"
 #include "pg/columns.h"
 #include "pg/distribution.h"
 #include "pg/transaction.h"
@@ -30,11 +31,12 @@ pg::Statement find_by_authorization{NAMING_CHARGES("authorization_id", "OFFSET 0
 #define FACT_COLUMNS                                                                               \
   "acquirer, endpoint, event_id, event_type, fact, acquirer_ref, amount, currency, provider_key, " \
   "payment_ref, "                                                                                  \
-  "authorization_id, response_code, quirk"
+  "authorization_id, response_code, quirk, stage, occurred_at"
 
-pg::Statement keep_fact{"INSERT INTO idempotency.waiting_facts (" FACT_COLUMNS
-                        ", received_at, retry_at, unmatched_at"
-                        ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $14, $15)"};
+pg::Statement keep_fact{
+    "INSERT INTO idempotency.waiting_facts (" FACT_COLUMNS
+    ", received_at, retry_at, unmatched_at"
+    ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $16, $17)"};
 
 pg::Statement lock_naming{
     "SELECT id, " FACT_COLUMNS
@@ -63,7 +65,7 @@ Waiting waiting_in(const pg::Rows& rows, std::size_t row) {
   auto& [id, origin, fact] = waiting;
   rows.read_into(row, id, origin.acquirer, origin.endpoint, origin.event_id, origin.event_type, fact.event,
                  fact.acquirer_ref, fact.amount, fact.currency, fact.provider_key, fact.payment_ref,
-                 fact.authorization_id, fact.response_code, fact.quirk);
+                 fact.authorization_id, fact.response_code, fact.quirk, fact.stage, fact.occurred_at);
   return waiting;
 }
 
@@ -80,7 +82,7 @@ void keep(pg::Session& session, const ReportedFact& fact, const Origin& origin) 
   session.run(keep_fact, null_if_empty(origin.acquirer), origin.endpoint, origin.event_id, origin.event_type,
               fact.event, fact.acquirer_ref, fact.amount, fact.currency, fact.provider_key,
               null_if_empty(fact.payment_ref), null_if_empty(fact.authorization_id),
-              null_if_empty(fact.response_code), fact.quirk, pg::now(),
+              null_if_empty(fact.response_code), fact.quirk, fact.stage, fact.occurred_at, pg::now(),
               pg::now() + pg::settings().review_deadline.get());
 }
 
@@ -89,7 +91,7 @@ std::optional<Delivered> apply(ChargeStore& charges, StoredCharge& charge, const
                                const Origin& origin) {
   static pg::Statement describe{R"(
     SELECT jsonb_build_object('endpoint', $1, 'event_id', $2, 'event_type', $3, 'currency', $4),
-           (SELECT (currency_exponents ->> $5)::int FROM idempotency.acquirers WHERE name = $6))"};
+           (SELECT (currency_exponents ->> coalesce(nullif(upper($4 COLLATE "C"), ''), $5))::int FROM idempotency.acquirers WHERE name = $6))"};
   EntryNotes notes{.response_code = null_if_empty(fact.response_code)};
   Source source{.acquirer = origin.acquirer, .currency = charge.currency, .exponent = {}};
   charges.session()
@@ -106,10 +108,16 @@ std::optional<Delivered> apply(ChargeStore& charges, StoredCharge& charge, const
   Delivered delivered{.outcome = Outcome::duplicate, .charge = charge.id};
   for (const Entry& entry : *entries) {
     Decision decision = charges.submit(charge, {entry}, notes);
-    delivered = {decision.outcome, std::move(decision.reason), charge.id, decision.ref,
-                 entry.amount,     decision.totals.state};
+    const std::string_view currency = entry.currency.empty() ? charge.currency : entry.currency;
+    delivered = {decision.outcome,
+                 std::move(decision.reason),
+                 charge.id,
+                 decision.ref,
+                 entry.amount,
+                 decision.totals.state,
+                 std::string(entry.amount ? currency : "")};
     if (entry.event == Event::released)
-      delivered = {{}, "It is the release of a hold, not a refund.", charge.id};
+      delivered = {{}, {ReasonCode::hold_released, "It is the release of a hold, not a refund."}, charge.id};
   }
   if (!delivered.state) delivered.state = Ledger(charge).totals.state;
   return delivered;
@@ -170,10 +178,13 @@ Delivered deliver(ChargeStore& charges, std::span<const ReportedFact> facts, con
     }
     keep(charges.session(), fact, origin);
     last = {Outcome::deferred,
-            "Kept. It will be applied when its charge, or the fact that comes before it, is known.",
+            {id ? ReasonCode::awaiting_predecessor : ReasonCode::awaiting_charge,
+             "Kept. It will be applied when its charge, or the fact that comes before it, is known."},
             id,
             {},
-            fact.amount};
+            fact.amount,
+            {},
+            fact.amount ? in_upper_case(fact.currency) : ""};
   }
   if (any_applied && last.outcome == Outcome::duplicate) last.outcome = Outcome::applied;
   if (charge && collect_waiting_facts(charges, *charge)) last.state = Ledger(*charge).totals.state;

@@ -14,11 +14,12 @@ struct Origin {
 
 struct Delivered {
   std::optional<Outcome> outcome;  // nothing if it turned out to be no fact
-  std::string reason{};
+  Reason reason{};
   std::optional<ChargeId> charge{};
   std::string_view ref{};
   std::optional<Money> amount{};
   std::optional<ChargeState> state{};
+  std::string currency{};  // of the amount
 };
 
 // The one charge that the fact names. It points into the store's session.

@@ -1,6 +1,6 @@
 // idem_charge_lookup and idem_charge_operations.
 #include "charges/charge_store.h"
-#include "core/reviews.h"
+#include "core/listing.h"
 #include "pg/transaction.h"
 
 namespace idem::charges {
@@ -31,13 +31,19 @@ Datum lookup(pg::Call& call) {
                                 operation.call.state == CallState::unknown &&
                                 (operation.call.is_unknown() || !operation.call.in_flight(pg::now()));
                        });
+  Tally surplus_captured, surplus_returned;
+  for (const Hold& hold : ledger.holds.all) {
+    if (hold.own) continue;
+    surplus_captured += hold.captures;
+    surplus_returned += {.done = hold.refunds.done + hold.disputes.done};
+  }
   const Totals& totals = ledger.totals;
   return call.row(totals.state, totals.authorized, totals.captured, totals.refunded, totals.refund_pending,
                   totals.settled, charge->version, unknown, !reviews.empty(), ledger.capturable(),
-                  ledger.refundable(), ledger.disputed, ledger.terms.amount, charge->currency,
+                  ledger.refundable(), ledger.disputes.taken(), totals.amount, charge->currency,
                   ledger.terms.auto_capture, terms.card_brand, terms.country, terms.acquirers,
                   terms.downstream_key, charge->trace_id, terms.metadata, created_at,
-                  charge->entries.back().at);
+                  charge->entries.back().at, surplus_captured.done, surplus_returned.done);
 }
 
 Datum operations(pg::Call& call) {
@@ -45,26 +51,12 @@ Datum operations(pg::Call& call) {
   const std::optional<StoredCharge> charge = charges.read(charge_id_of(call));
   call.begin_rows();
   if (!charge) return pg::Call::nothing();
-  const Ledger ledger(*charge);
-
-  std::vector<const Operation*> order;
-  for (const Operation& operation : ledger.operations) order.push_back(&operation);
-  std::ranges::stable_sort(order, {},
-                           [&](const Operation* operation) { return ledger.first_of(*operation).number; });
-
-  for (const Operation* operation : order) {
-    const Entry* first = &ledger.first_of(*operation);
-    const Entry* last = operation->entries.empty() ? first : operation->entries.back();
-    // After a failover, the approval to show is the one that the charge kept.
-    const std::optional<Hold>& own = ledger.holds.own;
-    const auto [acquirer, acquirer_ref] = own && own->operation == operation
-                                              ? std::pair(own->acquirer, own->acquirer_ref)
-                                              : std::pair(operation->acquirer, operation->acquirer_ref);
-    const bool commanded = operation->command != nullptr;
-    call.add_row(operation->family, null_if_empty(operation->ref), ledger.status_of(*operation),
-                 operation->amount, operation->final, commanded, null_if_empty(acquirer),
-                 null_if_empty(acquirer_ref), commanded ? operation->command->provider_key : std::nullopt,
-                 first->at, last->at);
+  for (const ListedOperation& row : list_operations(Ledger(*charge))) {
+    const bool commanded = row.command != nullptr;
+    call.add_row(row.kind, null_if_empty(row.ref), row.status, row.amount, row.final, commanded,
+                 null_if_empty(row.acquirer), null_if_empty(row.acquirer_ref),
+                 commanded ? row.command->provider_key : std::nullopt, row.first->at, row.last->at,
+                 null_if_empty(row.currency.empty() ? charge->currency : row.currency), row.surplus);
   }
   return pg::Call::nothing();
 }

@@ -1,7 +1,7 @@
 // idempotency.reviews and idem_review_resolve.
-#include "core/reviews.h"
-
 #include "charges/arguments.h"
+#include "charges/inbox.h"
+#include "core/resolutions.h"
 #include "pg/transaction.h"
 #include "worker/launcher.h"
 
@@ -16,9 +16,12 @@ Datum list_reviews(pg::Call& call) {
   const Ledger ledger(charge);
   call.begin_rows();
   for (const Review& review : due_reviews(ledger, pg::now())) {
-    call.add_row(review.id, review.kind, review.operation->family, null_if_empty(review.operation->ref),
-                 review.amount, null_if_empty(review.acquirer), null_if_empty(review.acquirer_ref),
-                 review.since, advice_for(review.kind));
+    call.add_row(review.id, review.kind,
+                 review.operation != nullptr ? std::optional(review.operation->family) : std::nullopt,
+                 null_if_empty(review.ref), review.amount, null_if_empty(review.acquirer),
+                 null_if_empty(review.acquirer_ref), review.since, advice_for(review.kind),
+                 null_if_empty(review.currency.empty() ? charge.currency : review.currency),
+                 std::string_view(review.pages ? "page" : "ticket"));
   }
   return pg::Call::nothing();
 }
@@ -32,17 +35,17 @@ Datum resolve(pg::Call& call) {
     throw Error(sqlstate::invalid_value, "note is empty; say what was checked and what was found");
   }
   const std::optional<pg::Text> note = pg::Payload(TEXTOID, call.argument(3), "note").as_text();
-  const std::optional<Event> verdict = call.choice<Event>(4, "what_happened", is_fact);
+  const Finding finding{call.choice<Event>(4, "what_happened", is_fact), call.optional<Money>(5)};
 
   ChargeStore charges;
   std::optional<StoredCharge> charge = charges.lock(id);
   if (!charge) throw no_such_charge(id);
   const Decision decision =
-      charges.submit(*charge, {resolution_of(*charge, review_id, verdict)},
+      charges.submit(*charge, {resolution_of(*charge, review_id, finding)},
                      {.details = charges.session().run(sign_note, note).scalar<pg::Json>()});
-  const Totals& totals = decision.totals;
+  const Totals totals = collect_waiting_facts(charges, *charge) ? Ledger(*charge).totals : decision.totals;
   return call.row(charge->state(totals), totals.authorized, totals.captured, totals.refunded,
-                  totals.refund_pending, decision.version);
+                  totals.refund_pending, charge->version);
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ Request request_of(const pg::Call& call) {
                                   .acquirer = optional_label(call, 8, "acquirer").value_or(""),
                                   .acquirer_ref = optional_label(call, 9, "acquirer_ref").value_or(""),
                                   .amount = call.optional<Money>(4),
-                                  .final = call.required<bool>(7, "final")},
+                                  .final = call.required<bool>(7, "final"),
+                                  .occurred_at = call.optional<Time>(13)},
                         .expected_state = call.choice<ChargeState>(5, "expected_state"),
                         .expected_version = call.optional<std::int64_t>(6)};
   check_request(request.entry);
@@ -90,8 +91,9 @@ Datum transition(pg::Call& call) {
   const Decision decision = charges.submit(charge, request, notes);
   const Totals totals =
       decision.entry && collect_waiting_facts(charges, charge) ? Ledger(charge).totals : decision.totals;
-  return call.row(decision.outcome, pg::null_if_empty(decision.reason), charge.state(totals),
-                  totals.authorized, totals.captured, totals.refunded, totals.refund_pending, charge.version);
+  return call.row(decision.outcome, pg::null_if_empty(decision.reason.text), charge.state(totals),
+                  totals.authorized, totals.captured, totals.refunded, totals.refund_pending, charge.version,
+                  pg::null_if_empty(decision.reason.code));
 }
 
 }  // namespace

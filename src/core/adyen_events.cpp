@@ -1,5 +1,6 @@
 // Adyen's notification items, verified one by one, as charge facts. docs/webhooks.md has the table.
 #include <charconv>
+#include <ctime>
 
 #include "core/event_json.h"
 
@@ -12,6 +13,8 @@ struct Meaning {
   std::string_view code;
   Event if_true;
   std::optional<Event> if_false{};
+  // An outcome of a dispute overrules those of earlier stages: the chargeback, pre-arbitration, arbitration.
+  std::optional<std::int32_t> stage{};
 };
 
 // `success` says whether the event happened, so it is "true" in a CAPTURE_FAILED.
@@ -28,14 +31,14 @@ constexpr std::array<Meaning, 20> meanings{{
     {"NOTIFICATION_OF_CHARGEBACK", Event::disputed},
     {"DISPUTE_OPENED_WITH_CHARGEBACK", Event::disputed},
     {"CHARGEBACK", Event::disputed},
-    {"CHARGEBACK_REVERSED", Event::dispute_won},
-    {"ISSUER_RESPONSE_TIMEFRAME_EXPIRED", Event::dispute_won},
-    {"PREARBITRATION_WON", Event::dispute_won},
-    {"SCHEME_ARBITRATION_WON", Event::dispute_won},
-    {"SECOND_CHARGEBACK", Event::dispute_lost},
-    {"DISPUTE_DEFENSE_PERIOD_ENDED", Event::dispute_lost},
-    {"PREARBITRATION_LOST", Event::dispute_lost},
-    {"SCHEME_ARBITRATION_LOST", Event::dispute_lost},
+    {"CHARGEBACK_REVERSED", Event::dispute_won, {}, 1},
+    {"ISSUER_RESPONSE_TIMEFRAME_EXPIRED", Event::dispute_won, {}, 1},
+    {"PREARBITRATION_WON", Event::dispute_won, {}, 2},
+    {"SCHEME_ARBITRATION_WON", Event::dispute_won, {}, 3},
+    {"SECOND_CHARGEBACK", Event::dispute_lost, {}, 2},
+    {"DISPUTE_DEFENSE_PERIOD_ENDED", Event::dispute_lost, {}, 1},
+    {"PREARBITRATION_LOST", Event::dispute_lost, {}, 2},
+    {"SCHEME_ARBITRATION_LOST", Event::dispute_lost, {}, 3},
 }};
 
 // Facts are read from these texts, never from the JSON again, which can spell one signed text in many ways.
@@ -69,6 +72,13 @@ std::int64_t whole_number_or_negative(std::string_view text) {
   return std::from_chars(text.data(), end, number).ptr == end ? number : -1;
 }
 
+std::optional<Time> time_in(const JsonField& field) {
+  std::tm parts{};
+  if (strptime(as_name(text_of(field)).c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts) == nullptr) return {};
+  const std::chrono::seconds offset{parts.tm_gmtoff};
+  return Time{std::chrono::seconds{timegm(&parts)} - offset};
+}
+
 // A reversal is a cancellation or a refund, and only an unsigned field says which.
 std::string_view effective_code(const JsonField& item, WebhookEvent& event) {
   if (event.type != "CANCEL_OR_REFUND") return event.type;
@@ -88,7 +98,9 @@ void read_item(const JsonField& item, const SignedFields& fields, WebhookEvent& 
                     .currency = as_name(fields.currency),
                     .provider_key = parse_uuid(fields.merchant_reference),
                     .payment_ref = as_name(fields.original_reference),
-                    .response_code = success ? "" : name_in(item["reason"])};
+                    .response_code = success ? "" : name_in(item["reason"]),
+                    .stage = meaning->stage,
+                    .occurred_at = meaning->stage ? time_in(item["eventDate"]) : std::nullopt};
   if (fact.event == Event::hold_expired && !fact.payment_ref.empty()) fact.acquirer_ref = fact.payment_ref;
   // An approval of nothing only checks a card. Taking the charge's amount for it would invent a payment.
   if (!fact.amount && role_of(fact.event) == Role::success && fact.event != Event::voided) return;
@@ -97,12 +109,12 @@ void read_item(const JsonField& item, const SignedFields& fields, WebhookEvent& 
 
 WebhookEvent open_item(const Verifier& verifier, const JsonField& item) {
   const std::string_view signature = text_of(item["additionalData"]["hmacSignature"]);
-  if (signature.empty()) return {"the item has no additionalData.hmacSignature"};
+  if (signature.empty()) return {malformed("the item has no additionalData.hmacSignature")};
   const SignedFields fields = signed_fields_of(item);
   const std::string text = fields.joined();
   if (!verifier.matches(std::array<std::string_view, 1>{text}, std::array{signature}))
-    return {wrong_signature};
-  if (fields.is_ambiguous()) return {"a signed field has a colon in it"};
+    return {wrong_signature()};
+  if (fields.is_ambiguous()) return {malformed("a signed field has a colon in it")};
 
   WebhookEvent event{.identity = sha256({text}), .type = as_name(fields.code)};
   event.id =
@@ -118,9 +130,9 @@ WebhookEvent open_item(const Verifier& verifier, const JsonField& item) {
 std::vector<WebhookEvent> open_adyen_items(const Verifier& verifier, const JsonField& root) {
   simdjson::dom::array items;
   if (root["notificationItems"].get(items) != simdjson::SUCCESS || items.size() == 0) {
-    return {{"the body is not JSON with notificationItems"}};
+    return {{malformed("the body is not JSON with notificationItems")}};
   }
-  if (items.size() > most_items) return {{"the body has more than 1000 items"}};
+  if (items.size() > most_items) return {{malformed("the body has more than 1000 items")}};
   std::vector<WebhookEvent> events;
   for (const simdjson::dom::element item : items)
     events.push_back(open_item(verifier, item["NotificationRequestItem"]));

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/hand_out.h"
+
 namespace idem {
 namespace {
 
@@ -12,30 +14,42 @@ std::int64_t count(std::span<const Attempt> attempts, Action action) {
   return std::ranges::count(attempts, action, &Attempt::action);
 }
 
-Step wait(Time until, std::string reason) {
-  return {.action = Action::wait, .reason = std::move(reason), .retry_at = until};
+Step wait(Time until, ReasonCode why, std::string_view text) {
+  return {.action = Action::wait, .reason = {why, text}, .retry_at = until};
+}
+
+// It can take days, if the other is in review.
+Step wait_for_another(const Operation& operation, Time now, ReasonCode why, std::string_view text) {
+  const Duration waited = now - operation.command->at;
+  return wait(now + std::clamp(waited / 4, pause_for_a_predecessor, pause_for_an_operator), why, text);
+}
+
+Step wait_for_room(Time until) {
+  return wait(until, ReasonCode::acquirer_unavailable, "The acquirer is full, or its breaker is open.");
 }
 
 Step call(Action action, const Acquirer& acquirer, Time send_by) {
   return {.action = action, .acquirer = acquirer.name, .send_by = send_by};
 }
 
-Step escalate(const Operation& operation, std::string reason) {
-  return {
-      .action = Action::review,
-      .reason = std::move(reason),
-      .entry = Entry{.event = Event::escalated, .ref = operation.ref, .parent = operation.command->number}};
+Step hand_over(const Operation& operation, Event note, Reason reason) {
+  return {.action = Action::review,
+          .reason = std::move(reason),
+          .entry = Entry{.event = note, .ref = operation.ref, .parent = operation.command->number}};
 }
 
-// Only for an operation that has certainly moved no money.
-Step decline(const Operation& operation, std::string_view code, std::string reason) {
-  return {.reason = std::move(reason),
-          .entry = Entry{.event = event_of(operation.family, Role::failure).value(), .ref = operation.ref},
-          .response_code = code};
+Step escalate(const Operation& operation, std::string_view text) {
+  return hand_over(operation, Event::escalated, {ReviewKind::calls_exhausted, text});
+}
+
+// Only for an authorization that has certainly moved no money.
+Step decline(const Operation& operation, ReasonCode why, std::string_view text) {
+  return {.reason = {why, text},
+          .entry = Entry{.event = Event::declined, .ref = operation.ref, .response_code = name_of(why)}};
 }
 
 Step wait_for_settings(std::string_view name, Time now) {
-  return wait(now + pause_for_an_operator,
+  return wait(now + pause_for_an_operator, ReasonCode::acquirer_missing,
               concat("Acquirer \"", name, "\" is not in idempotency.acquirers. Add it."));
 }
 
@@ -52,21 +66,25 @@ std::optional<Time> not_found_counts_after(const Call& calls, const Acquirer& ac
   return calls.last_send_by() + *acquirer.max_processing_time;
 }
 
-// A surplus that someone else has reversed, or that has lapsed. A refund of it would be a second one.
-bool is_needless_reversal(const Ledger& ledger, const Operation& operation) {
-  const Hold* hold = ledger.holds.target_of(*operation.command);
-  return is_reversal(operation) && hold != nullptr && !hold->live();
-}
-
-// If another acquirer has approved meanwhile, a resend could only make a second charge.
+// The first request may never have arrived, so a resend is judged as a send would be.
 bool may_resend(const Ledger& ledger, const Operation& operation, const Acquirer& acquirer, Time now) {
   const Call& calls = operation.call;
-  return ledger.is_pending(operation) && !is_needless_reversal(ledger, operation) &&
-         now < last_resend_time(calls, acquirer).value_or(Time{}) &&
+  return ledger.is_pending(operation) && now < last_resend_time(calls, acquirer).value_or(Time{}) &&
          1 + count(calls.latest, Action::resend) < acquirer.sends.most &&
          (calls.state == CallState::unknown ||
           count(calls.latest, Action::inquire) >= acquirer.inquiries.most) &&
-         std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0;
+         std::ranges::count(calls.latest, CallResult::invalid, &Attempt::result) == 0 &&
+         !(operation.family == Family::authorization && is_called_off(ledger, operation)) &&
+         obstacle_to(ledger, operation).empty();
+}
+
+// An authorization with no answer can be cancelled by the acquirer's reference, or at some acquirers by ours.
+bool can_cancel(const Operation& authorization, const Surroundings& around) {
+  if (!authorization.acquirer_ref.empty()) return authorization.call.state != CallState::clear;
+  const Call& calls = authorization.call;
+  const Acquirer* acquirer = around.find(calls.acquirer());
+  return calls.unresolved() && acquirer != nullptr && acquirer->cancel_window &&
+         around.now < calls.latest.front().began_at + *acquirer->cancel_window;
 }
 
 Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
@@ -81,16 +99,21 @@ Step follow_up(const Ledger& ledger, const Operation& operation, const Surroundi
     const std::optional<Time> blocked = around.admit(*acquirer);
     if (!blocked || *blocked >= last_chance)
       return call(Action::resend, *acquirer, std::min(send_by, last_chance));
-    if (inquiries_left <= 1) return wait(*blocked, "The acquirer is full, or its breaker is open.");
+    if (inquiries_left <= 1) return wait_for_room(*blocked);
   }
 
   if (inquiries_left <= 0) {
+    const Operation* cancellation = ledger.holds.pending_void;
+    if (cancellation != nullptr && ledger.holds.open_for(*cancellation) == &operation &&
+        !cancellation->escalated && can_cancel(operation, around)) {
+      return wait_for_another(operation, around.now, ReasonCode::void_pending, "It is being cancelled.");
+    }
     return escalate(operation,
                     "The outcome is still unknown, and there are no safe calls left. Ask the acquirer.");
   }
   const Time conclusive_after = not_found_counts_after(calls, *acquirer).value_or(Time{});
   if (inquiries_left == 1 && around.now <= conclusive_after) {
-    return wait(conclusive_after + Duration{1},
+    return wait(conclusive_after + Duration{1}, ReasonCode::backing_off,
                 "The last inquiry waits until the acquirer must have finished.");
   }
   return call(Action::inquire, *acquirer, send_by);
@@ -115,15 +138,20 @@ std::vector<const Acquirer*> candidates(std::span<const Attempt> attempts, const
 }
 
 Step route(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
-  if (ledger.holds.pending_void != nullptr || ledger.has_live_hold()) {
-    return decline(operation, "cancelled", "The authorization is no longer wanted, and was not sent.");
+  // The application has made the call itself.
+  if (operation.has(Role::notice) && operation.call.attempts.empty()) {
+    return wait_for_another(operation, around.now, ReasonCode::in_flight,
+                            "The acquirer has it, and is waiting for the customer.");
   }
+  if (is_called_off(ledger, operation))
+    return decline(operation, ReasonCode::cancelled,
+                   "The authorization is no longer wanted, and was not sent.");
   const std::vector<const Acquirer*> choices = candidates(operation.call.attempts, around);
   if (choices.empty()) {
     return operation.call.attempts.empty()
-               ? decline(operation, "no_acquirer",
+               ? decline(operation, ReasonCode::no_acquirer,
                          "No acquirer fits this charge's brand, currency and country.")
-               : decline(operation, "not_sent",
+               : decline(operation, ReasonCode::not_sent,
                          "No acquirer could be reached. The customer was not charged.");
   }
   Time soonest = Time::max();
@@ -133,36 +161,47 @@ Step route(const Ledger& ledger, const Operation& operation, const Surroundings&
     soonest = std::min(soonest, *blocked);
   }
   if (around.now > operation.command->at + around.routing_deadline) {
-    return decline(operation, "not_sent", "No acquirer was available in time. The customer was not charged.");
+    return decline(operation, ReasonCode::not_sent,
+                   "No acquirer was available in time. The customer was not charged.");
   }
-  return wait(soonest, "Every acquirer that fits is full, or its breaker is open.");
+  return wait(soonest, ReasonCode::acquirer_unavailable,
+              "Every acquirer that fits is full, or its breaker is open.");
 }
 
-// A capture, void or refund goes to the acquirer that authorized.
+// Every other operation goes to the acquirer that authorized.
 Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
-  if (is_needless_reversal(ledger, operation))
-    return decline(operation, "cancelled", "The surplus has gone, so its reversal was not sent.");
-  const Hold* hold = ledger.holds.target_of(*operation.command);
-  const bool capture_in_doubt = operation.family == Family::refund &&
-                                ledger.refunds.done + ledger.refunds.pending > ledger.captures.done;
-  if (hold == nullptr || capture_in_doubt) {
-    // It can take days, if the other is in review.
-    const Duration waited = around.now - operation.command->at;
-    return wait(around.now + std::clamp(waited / 4, pause_for_a_predecessor, pause_for_an_operator),
-                "The outcome of the operation that this one follows is not known yet.");
+  const Operation* open = operation.hold == nullptr ? ledger.holds.open_for(operation) : nullptr;
+  if (open != nullptr &&
+      (!can_cancel(*open, around) || (open->acquirer_ref.empty() && open->call.in_flight(around.now)))) {
+    return wait_for_another(operation, around.now, ReasonCode::awaiting_predecessor,
+                            "The outcome of the operation that this one follows is not known yet.");
   }
-  if (hold->acquirer.empty() && around.acquirers.size() != 1) {
+  const std::string_view name = payment_of(ledger, operation).acquirer;
+  if (name.empty() && around.acquirers.size() != 1) {
     return escalate(operation, "The authorization named no acquirer, so there is nowhere to send this.");
   }
-  const Acquirer* acquirer = hold->acquirer.empty() ? around.acquirers.data() : around.find(hold->acquirer);
-  if (acquirer == nullptr) return wait_for_settings(hold->acquirer, around.now);
+  const Acquirer* acquirer = name.empty() ? around.acquirers.data() : around.find(name);
+  if (acquirer == nullptr) return wait_for_settings(name, around.now);
   if (count(operation.call.attempts, Action::send) >= acquirer->sends.most) {
     return escalate(operation, "The acquirer could not be reached, and the retries have run out.");
   }
   if (const std::optional<Time> blocked = around.admit(*acquirer)) {
-    return wait(*blocked, "The acquirer is full, or its breaker is open.");
+    return wait_for_room(*blocked);
   }
   return call(Action::send, *acquirer, around.now + acquirer->call_timeout);
+}
+
+// An unexplained report may be of another of our calls, whose answer is still to come.
+Step withhold(const Ledger& ledger, const Operation& operation, Reason obstacle, Time now) {
+  const bool may_clear =
+      !is_withheld(ledger, operation) && std::ranges::any_of(ledger.operations, [&](const Operation& other) {
+        return other.family == operation.family && other.call.unresolved() && !other.escalated &&
+               ledger.is_pending(other);
+      });
+  if (may_clear) return wait_for_another(operation, now, ReasonCode::money_moved, obstacle.text);
+  Step step = hand_over(operation, Event::withheld, std::move(obstacle));
+  if (is_withheld(ledger, operation)) step.entry.reset();
+  return step;
 }
 
 void check_result(const Operation& operation, const Attempt& attempt, CallResult result) {
@@ -220,18 +259,44 @@ const Acquirer* Surroundings::find(std::string_view name) const {
   return found == acquirers.end() ? nullptr : &*found;
 }
 
+Step done(const Ledger& ledger, const Operation& operation) {
+  const std::string_view status = ledger.status_of(operation);
+  Step step{.reason = {status, concat("The operation is ", status, ".")}};
+  const Entry* last = operation.news;
+  for (const ReasonCode ours : {ReasonCode::no_acquirer, ReasonCode::not_sent, ReasonCode::cancelled}) {
+    if (status == name_of(Event::declined) && last != nullptr && last->acquirer.empty() &&
+        last->response_code == name_of(ours))
+      step.reason.code = name_of(ours);
+  }
+  return step;
+}
+
+Payment payment_of(const Ledger& ledger, const Operation& operation) {
+  const Hold* hold = operation.hold;
+  const Operation* authorization = hold != nullptr ? hold->operation : ledger.holds.open_for(operation);
+  if (authorization == nullptr) return {};
+  const auto key = authorization->command != nullptr ? authorization->command->provider_key : std::nullopt;
+  if (hold == nullptr) return {authorization->acquirer, authorization->acquirer_ref, key};
+  return {hold->acquirer, hold->acquirer_ref, key};
+}
+
 Step next_step(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
-  if (!ledger.is_unsettled(operation))
-    return {.reason = concat("The operation is ", ledger.status_of(operation), ".")};
-  if (operation.escalated)
-    return {.action = Action::review, .reason = "It is waiting in idempotency.reviews."};
+  if (!ledger.is_unsettled(operation)) return done(ledger, operation);
+  if (operation.escalated || awaits_confirmation(ledger, operation.ref))
+    return in_review(operation.escalated ? ReviewKind::calls_exhausted : ReviewKind::revised);
   if (!operation.call.latest.empty()) {
     const Attempt& last = operation.call.latest.back();
-    if (operation.call.in_flight(around.now)) return wait(last.send_by, "Another attempt is in flight.");
+    if (operation.call.in_flight(around.now))
+      return wait(last.send_by, ReasonCode::in_flight, "Another attempt is in flight.");
     if (last.retry_at > around.now)
-      return wait(last.retry_at.value(), "It is not yet time for the next attempt.");
+      return wait(last.retry_at.value(), ReasonCode::backing_off, "It is not yet time for the next attempt.");
   }
   if (operation.call.unresolved()) return follow_up(ledger, operation, around);
+  if (Reason obstacle = obstacle_to(ledger, operation); !obstacle.empty()) {
+    const bool by_our_reference = obstacle.code == name_of(ReasonCode::authorization_unknown) &&
+                                  can_cancel(*ledger.holds.open_for(operation), around);
+    if (!by_our_reference) return withhold(ledger, operation, std::move(obstacle), around.now);
+  }
   return operation.family == Family::authorization ? route(ledger, operation, around)
                                                    : send_to_authorizer(ledger, operation, around);
 }

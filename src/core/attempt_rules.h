@@ -6,6 +6,7 @@
 
 #include "core/breaker.h"
 #include "core/ledger.h"
+#include "core/reasons.h"
 
 namespace idem {
 
@@ -24,6 +25,7 @@ struct Acquirer {
   Duration call_timeout{};
   std::optional<Duration> max_processing_time{};
   std::optional<Duration> resend_window{};
+  std::optional<Duration> cancel_window{};
   Duration pending_deadline{};
   std::optional<std::int32_t> max_in_flight{};
   RetryPolicy sends{};
@@ -45,13 +47,27 @@ struct Surroundings {
 
 struct Step {
   Action action = Action::done;
-  std::string reason{};
+  Reason reason{};
   std::string_view acquirer{};
   std::optional<Time> send_by{};
   std::optional<Time> retry_at{};
   std::optional<Entry> entry{};  // to record: a decline of our own, or the hand-over to a person
-  std::string_view response_code{};
 };
+
+// The payment that a capture, void, refund or adjustment acts on.
+struct Payment {
+  std::string_view acquirer{}, acquirer_ref{};
+  std::optional<Uuid> provider_key{};
+};
+
+Payment payment_of(const Ledger& ledger, const Operation& operation);
+
+// Its reason code is the operation's status, unless it was we who declined it.
+Step done(const Ledger& ledger, const Operation& operation);
+
+inline Step in_review(ReviewKind kind) {
+  return {.action = Action::review, .reason = {kind, "It is waiting in idempotency.reviews."}};
+}
 
 Step next_step(const Ledger& ledger, const Operation& operation, const Surroundings& around);
 

@@ -35,7 +35,9 @@ CallState state_by_results(std::span<const Attempt> latest, std::span<const Entr
   if (std::ranges::any_of(latest, is_failing_over)) return CallState::clear;
   if (has(CallResult::declined)) return CallState::answered;
   const bool noticed = std::ranges::any_of(entries, [&](const Entry* entry) {
-    return entry->event == Event::action_required && entry->acquirer == latest.front().acquirer;
+    const std::string_view acquirer = acquirer_of(*entry, entries);
+    return entry->event == Event::action_required &&
+           (acquirer.empty() ? entry->at >= latest.front().began_at : acquirer == latest.front().acquirer);
   });
   if (noticed || has(CallResult::pending)) return CallState::acknowledged;
   return std::ranges::any_of(latest, &Attempt::clears) ? CallState::clear : CallState::unknown;

@@ -31,6 +31,8 @@ struct Call {
   [[nodiscard]] bool is_unknown() const {
     return state == CallState::unknown && (latest.size() > 1 || latest.front().result);
   }
+  // Nothing that we sent can have moved money.
+  [[nodiscard]] bool is_unsent() const { return state == CallState::none || state == CallState::clear; }
   [[nodiscard]] Time last_send_by() const;
 };
 

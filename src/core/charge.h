@@ -12,9 +12,10 @@
 
 namespace idem {
 
-enum class Family { authorization, capture, void_, refund, dispute, none };
+enum class Family { authorization, capture, void_, refund, dispute, adjustment, none };
 template <>
-inline constexpr auto names<Family> = words("authorization", "capture", "void", "refund", "dispute", "none");
+inline constexpr auto names<Family> = words("authorization", "capture", "void", "refund", "dispute",
+                                            "adjustment", "none");
 
 // What an event is to its operation. An end is what may follow a success: settlement, expiry, a verdict.
 enum class Role { command, notice, success, failure, good_end, bad_end, internal };
@@ -26,7 +27,8 @@ enum class Event {
   void_, voided, void_failed,
   refund, refunded, refund_failed,
   disputed, dispute_won, dispute_lost,
-  created, accepted, escalated, released, reconciled, resolved
+  adjust, adjusted, adjust_failed,
+  created, accepted, escalated, withheld, released, reconciled, resolved, revised
 };
 template <>
 inline constexpr auto names<Event> = words(
@@ -35,7 +37,8 @@ inline constexpr auto names<Event> = words(
     "void", "voided", "void_failed",
     "refund", "refunded", "refund_failed",
     "disputed", "dispute_won", "dispute_lost",
-    "created", "accepted", "escalated", "released", "reconciled", "resolved");
+    "adjust", "adjusted", "adjust_failed",
+    "created", "accepted", "escalated", "withheld", "released", "reconciled", "resolved", "revised");
 
 inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::notice, Role::success, Role::failure, Role::bad_end,
@@ -43,7 +46,9 @@ inline constexpr std::array<Role, names<Event>.size()> roles{
     Role::command, Role::success, Role::failure,
     Role::command, Role::success, Role::failure,
     Role::success, Role::good_end, Role::bad_end,
-    Role::internal, Role::internal, Role::internal, Role::internal, Role::internal, Role::internal};
+    Role::command, Role::success, Role::failure,
+    Role::internal, Role::internal, Role::internal, Role::internal, Role::internal, Role::internal, Role::internal,
+    Role::internal};
 // clang-format on
 
 constexpr Role role_of(Event event) { return roles.at(static_cast<std::size_t>(event)); }
@@ -57,7 +62,8 @@ constexpr Family family_of(Event event) {
   if (event < Event::void_) return Family::capture;
   if (event < Event::refund) return Family::void_;
   if (event < Event::disputed) return Family::refund;
-  return event < Event::created ? Family::dispute : Family::none;
+  if (event < Event::adjust) return Family::dispute;
+  return event < Event::created ? Family::adjustment : Family::none;
 }
 
 constexpr std::optional<Event> event_of(Family family, Role role) {
@@ -80,7 +86,22 @@ inline constexpr auto names<ChargeState> = words(
     "disputed", "charged_back", "refund_pending", "capture_pending", "refunded", "partially_refunded", "settlement_failed",
     "settled", "captured", "partially_captured", "voided", "hold_expired", "void_requested", "authorized", "action_required",
     "authorization_pending", "declined", "created");
+
+enum class ReviewKind {
+  beyond_limit, contradiction, amount_mismatch, settlement_failed, deferred_fact, unanswered, calls_exhausted,
+  call_withheld,
+  surplus_approval, approval_mismatch, captured_after_void, returned_twice, wrong_reversal, hold_lapsing, revised
+};
+template <>
+inline constexpr auto names<ReviewKind> = words(
+    "beyond_limit", "contradiction", "amount_mismatch", "settlement_failed", "deferred_fact", "unanswered", "calls_exhausted",
+    "call_withheld",
+    "surplus_approval", "approval_mismatch", "captured_after_void", "returned_twice", "wrong_reversal", "hold_lapsing", "revised");
 // clang-format on
+
+// These ask what became of one operation, so one resolution answers them all. The others ask whether the
+// charge as a whole is right, and each needs a resolution of its own.
+constexpr bool is_about_one_operation(ReviewKind kind) { return kind < ReviewKind::surplus_approval; }
 
 using EntryNumber = std::int32_t;  // from 1, with no gaps
 
@@ -94,16 +115,28 @@ struct Entry {
   std::optional<Money> amount{};  // a command's is always filled in
   bool amount_stated = false;
   bool final = true;
-  bool mismatched = false;  // reported in another currency, or for more than the charge
+  bool mismatched = false;      // a webhook's, in another currency or for more than the charge
+  std::string_view currency{};  // set if the amount is not in the charge's minor units
   std::string_view authorization_id{};
+  std::string_view payment_ref{};  // the approval that the acquirer says it acts on
+  std::string_view response_code{};
+  // What orders two outcomes of a dispute, or two adjustments: the vendor's stage, and then its clock.
+  std::optional<std::int32_t> stage{};
+  std::optional<Time> occurred_at{};
   // The authorization that a capture, void or refund acts on; or what a note is about.
   std::optional<EntryNumber> parent{};
-  std::optional<Event> verdict{};  // of a resolution: what really happened
+  std::optional<Event> verdict{};      // of a resolution: what really happened
+  std::optional<ReviewKind> review{};  // of a resolution: what it closed, unless that was not recorded
   std::optional<Uuid> provider_key{};
   Time at{};
   Time deadline{};                      // when it needs a person, if it is still waiting for something
   std::optional<Time> lapse_warning{};  // of an approval: when its hold is about to lapse
 };
+
+// Absent text could stand for anything.
+constexpr bool could_be_same(std::string_view one, std::string_view other) {
+  return one.empty() || other.empty() || one == other;
+}
 
 enum class Action { send, resend, inquire, wait, done, review };
 template <>
@@ -128,7 +161,7 @@ struct Attempt {
 };
 
 struct Terms {
-  Money amount = 0;
+  Money amount = 0;  // as created, before any adjustment
   bool auto_capture = false;
 
   bool operator==(const Terms&) const = default;

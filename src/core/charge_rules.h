@@ -3,7 +3,8 @@
 
 #include <string>
 
-#include "core/ledger.h"
+#include "core/hand_out.h"
+#include "core/reviews.h"
 
 namespace idem {
 
@@ -23,25 +24,31 @@ struct Request {
   bool overloaded = false;  // the retry queue is full
 };
 
-struct Decision {
+// What a charge's row keeps, so that no query has to work it out from the history.
+struct Summary {
+  Totals totals{};
+  std::optional<Time> review_at{};         // when the charge next needs a person
+  std::optional<Time> unreported_since{};  // of the oldest money that is in no settlement file
+  std::string_view acquirer{};             // that owes that file
+
+  bool operator==(const Summary&) const = default;
+};
+
+Summary summary_of(const Ledger& ledger, std::span<const Review> reviews);
+
+// Of the summary, only the totals are set unless there is an entry.
+struct Decision : Summary {
   Outcome outcome = Outcome::applied;
-  std::string reason{};
+  Reason reason{};
   std::optional<Entry> entry{};  // to append
   std::string_view ref{};        // of a fact's operation
-  Totals totals{};
   std::int64_t version = 0;
-  std::optional<Time> review_at{};              // when the charge next needs a person; set along with `entry`
-  std::optional<Time> unreported_since{};       // of the oldest money that is in no settlement file
-  std::string_view acquirer{};                  // that owes that file
-  std::vector<std::string> opened{}, closed{};  // refs that now need calls, or no longer do
+  WorkChange work{};
 };
 
 // Throws on a request that is wrong whatever the charge.
 void check_request(const Entry& entry);
 
 Decision decide(const Charge& charge, const Request& request);
-
-// The entry that closes a review. Throws if there is no such review, or the verdict doesn't fit it.
-Entry resolution_of(const Charge& charge, EntryNumber review, std::optional<Event> verdict);
 
 }  // namespace idem

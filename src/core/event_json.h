@@ -41,7 +41,10 @@ inline std::optional<Money> amount_in(const JsonField& field, WebhookEvent& even
 // A verdict on a dispute shows that there is one, whether or not we were told.
 inline void add_fact(WebhookEvent& event, ReportedFact fact) {
   if (fact.event == Event::dispute_won || fact.event == Event::dispute_lost) {
-    event.facts.emplace_back(fact).event = Event::disputed;
+    ReportedFact& dispute = event.facts.emplace_back(fact);
+    dispute.event = Event::disputed;
+    dispute.stage.reset();
+    dispute.occurred_at.reset();
   }
   event.facts.push_back(std::move(fact));
 }

@@ -4,146 +4,104 @@
 #include <set>
 #include <tuple>
 
+#include "core/targets.h"
+
 namespace idem {
 namespace {
 
-bool could_be_same(std::string_view one, std::string_view other) {
-  return one.empty() || other.empty() || one == other;
-}
-
-bool is_about(const Entry& entry, const Hold& hold) {
-  return could_be_same(entry.acquirer, hold.acquirer) && could_be_same(entry.acquirer_ref, hold.acquirer_ref);
-}
-
-bool says(const Entry& entry, Event event) { return entry.event == event || entry.verdict == event; }
-
-EntryNumber command_number(const Operation& operation) {
-  return operation.command != nullptr ? operation.command->number : 0;
-}
-
-// The fullest reports first, so that a vaguer one joins a hold and doesn't stand between two.
-std::vector<const Entry*> approvals_of(const Operation& operation) {
-  std::vector<const Entry*> approvals;
-  for (const Entry* entry : operation.entries) {
-    if (entry->verdict == Event::declined) approvals.clear();
-    if (says(*entry, Event::authorized) || (entry->verdict == Event::hold_expired && approvals.empty())) {
-      approvals.push_back(entry);
-    }
+// Several approvals are one payment if they come to exactly what was asked, as a gift card and a card do.
+bool add_up(const std::vector<Hold*>& parts) {
+  if (parts.size() < 2) return false;
+  Tally total;
+  std::map<const Entry*, Money> by_command;
+  for (const Hold* part : parts) {
+    total += {.done = part->approved};
+    const Entry* command = part->operation->command;
+    if (command != nullptr && (by_command[command] += part->approved) > command->amount) return false;
   }
-  std::ranges::sort(approvals, {}, [](const Entry* entry) {
-    return std::tuple(entry->acquirer_ref.empty(), entry->acquirer.empty(), entry->acquirer,
-                      entry->acquirer_ref);
-  });
-  return approvals;
+  const bool cancelled = std::ranges::any_of(
+      parts, [](const Hold* part) { return part->voided && part->void_command != nullptr; });
+  return std::ranges::all_of(parts, [&](const Hold* part) { return part->asked == total.done; }) &&
+         !(cancelled && std::ranges::any_of(parts, &Hold::live));
 }
 
 class HoldFinder {
  public:
-  HoldFinder(const Terms& terms, std::vector<Operation>& operations)
-      : terms_(terms), operations_(operations) {}
+  HoldFinder(Operations& operations, const Adjustments& adjustments, bool auto_capture)
+      : operations_(operations), adjustments_(adjustments), auto_capture_(auto_capture) {}
 
   Holds find() {
+    holds_.all = find_approvals(operations_, adjustments_, auto_capture_);
+    find_targets(operations_, holds_.all);
     for (Operation& operation : operations_) {
-      if (operation.family == Family::authorization && operation.standing == Standing::counted)
-        add_holds(operation);
-    }
-    index_holds();
-    for (Operation& operation : operations_) {
+      if (operation.is_reversal()) note_reversal(operation);
       if (operation.family == Family::void_ && operation.standing == Standing::counted) apply_void(operation);
     }
     for (const Operation& operation : operations_) note_progress(operation);
     choose_own();
-    for (const Operation& operation : operations_) {
-      if (operation.family == Family::void_ && still_wanted(operation)) holds_.pending_void = &operation;
-      if (operation.command == nullptr || !operation.unanswered()) continue;
-      if (const Hold* hold = target_of(operation))
-        holds_.targets[operation.command->number] = hold - holds_.all.data();
-    }
-    return holds_;
+    for (Operation& operation : operations_) place(operation);
+    for (Hold* hold : holds_.own) hold->amount = adjustments_.total_of(*hold).value_or(hold->approved);
+    return std::move(holds_);
   }
 
  private:
-  void add_holds(Operation& operation) {
-    if (operation.has(Role::success) && operation.amount > terms_.amount && !operation.confirmed) {
-      operation.standing = Standing::beyond_limit;
-      return;
-    }
-    if (operation.has_ended() && operation.unanswered() && !operation.has(Role::notice)) {
-      operation.standing = Standing::deferred;
-    }
-    std::vector<Hold> found;
-    for (const Entry* approval : approvals_of(operation)) {
-      auto hold = std::ranges::find_if(found, [&](const Hold& other) { return is_about(*approval, other); });
-      if (hold == found.end())
-        hold = found.insert(hold, {&operation, approval, approval->acquirer, approval->acquirer_ref});
-      if (approval->number < hold->approval->number) hold->approval = approval;
-      if (hold->acquirer.empty()) hold->acquirer = approval->acquirer;
-      if (approval->amount && (hold->amount == 0 || approval->amount < hold->amount))
-        hold->amount = *approval->amount;
-    }
-    for (Hold& hold : found) {
-      if (hold.amount == 0)
-        hold.amount = operation.command != nullptr ? *operation.command->amount : operation.amount;
-      for (const Entry* entry : operation.entries) {
-        if (!is_about(*entry, hold)) continue;
-        hold.expired = hold.expired || (says(*entry, Event::hold_expired) && !terms_.auto_capture);
-        hold.voided = hold.voided || entry->verdict == Event::voided;
-      }
-      hold.unwanted = hold.voided || (hold.amount > terms_.amount && !operation.confirmed);
-      holds_.all.push_back(hold);
-    }
+  static void note_reversal(const Operation& reversal) {
+    Hold* const hold = reversal.hold;
+    if (hold != nullptr &&
+        (hold->reversal == nullptr || (!hold->is_being_reversed() && reversal.may_have_happened())))
+      hold->reversal = &reversal;
   }
 
-  void index_holds() {
-    for (auto first = holds_.all.begin(); first != holds_.all.end();) {
-      const auto last = std::find_if(first, holds_.all.end(),
-                                     [&](const Hold& hold) { return hold.operation != first->operation; });
-      for (const Entry* entry : first->operation->entries) holds_of_entry_[entry->number] = {first, last};
-      first = last;
-    }
-  }
-
-  // The hold that a command was given for. If there was none yet, the largest of that authorization at the
-  // acquirer that answered: the first to arrive would make the result depend on the order of facts.
-  Hold* target_of(const Operation& operation) {
-    const auto found = holds_of_entry_.find(operation.command->parent.value_or(0));
-    if (found == holds_of_entry_.end()) return nullptr;
-    return &*std::ranges::max_element(found->second, {}, [&](const Hold& hold) {
-      return std::tuple(hold.approval->number == found->first,
-                        could_be_same(operation.acquirer, hold.acquirer), hold.amount);
-    });
-  }
-
-  // An outside void ends the authorization that has its reference, or else the oldest that it could mean.
-  void apply_outside_void(Operation& operation) {
-    const auto named = [&](const auto& other) {
-      return !operation.acquirer_ref.empty() && other.acquirer_ref == operation.acquirer_ref;
-    };
-    auto hold = std::ranges::find_if(holds_.all, named);
-    if (hold == holds_.all.end()) {
-      const auto unapproved = std::ranges::find_if(operations_, [&](const Operation& other) {
-        return other.family == Family::authorization && named(other);
-      });
-      if (unapproved != operations_.end()) return void(cancelled_.insert(unapproved->first_entry()));
-      hold = std::ranges::find_if(holds_.all, [&](const Hold& other) {
-        return !other.voided && command_number(*other.operation) < operation.first_entry() &&
-               could_be_same(operation.acquirer, other.acquirer);
-      });
-    }
-    if (hold != holds_.all.end()) {
-      hold->voided = hold->voided || !terms_.auto_capture;
-    } else if (holds_.all.empty() && !operation.confirmed) {
-      operation.standing = Standing::deferred;
-    }
+  // Money that was captured at once stays captured, unless a person finds that the void did work.
+  void end_hold(Hold& hold, const Operation& cancellation) const {
+    const bool vouched_for = cancellation.confirmed() && cancellation.verdict->number > hold.approval->number;
+    hold.voided = hold.voided || !auto_capture_ || vouched_for;
   }
 
   void apply_void(Operation& operation) {
-    const bool done = operation.has(Role::success);
-    if (operation.command == nullptr) return done ? apply_outside_void(operation) : void();
-    Hold* const hold = target_of(operation);
-    if (hold == nullptr) return done ? void(cancelled_.insert(operation.command->parent.value())) : void();
-    hold->unwanted = hold->unwanted || is_reversal(operation);
-    hold->voided = hold->voided || (done && (is_reversal(operation) || !terms_.auto_capture));
+    if (operation.command == nullptr)
+      return operation.has(Role::success) ? apply_outside_void(operation) : void();
+    if (operation.hold != nullptr && !operation.is_reversal()) operation.hold->void_command = &operation;
+    if (!operation.has(Role::success)) return;
+    if (operation.hold == nullptr) return void(cancelled_.insert(operation.command->parent.value()));
+    end_hold(*operation.hold, operation);
+    if (operation.is_reversal() || operation.command->amount != operation.hold->asked) return;
+    // It was given for the whole of a payment in parts.
+    for (Hold& part : holds_.all) {
+      if (operation.hold->approved < part.asked && part.approved < part.asked &&
+          part.approval->number < operation.command->number)
+        end_hold(part, operation);
+    }
+  }
+
+  // It ends the authorization that has its reference, or else the oldest that it could mean.
+  void apply_outside_void(Operation& operation) {
+    const bool names_its_hold =
+        operation.hold != nullptr &&
+        (operation.is_reversal() || mentions(operation, operation.hold->acquirer_ref));
+    if (!names_its_hold) {
+      operation.hold = nullptr;
+      if (cancel_unapproved(operation)) return;
+      const auto hold = std::ranges::find_if(
+          holds_.all, [&](const Hold& other) { return !other.voided && could_act_on(operation, other); });
+      if (hold != holds_.all.end()) operation.hold = &*hold;
+    }
+    if (operation.hold != nullptr) {
+      end_hold(*operation.hold, operation);
+    } else if (holds_.all.empty() && !operation.confirmed()) {
+      operation.standing = Standing::deferred;
+    }
+  }
+
+  bool cancel_unapproved(const Operation& cancellation) {
+    bool any = false;
+    for (const Operation& operation : operations_) {
+      if (operation.family != Family::authorization || !mentions(cancellation, operation.acquirer_ref))
+        continue;
+      cancelled_.insert(operation.first_entry());
+      any = true;
+    }
+    return any;
   }
 
   [[nodiscard]] bool is_cancelled(const Operation& operation) const {
@@ -153,7 +111,7 @@ class HoldFinder {
 
   void note_progress(const Operation& operation) {
     if (operation.family == Family::authorization) {
-      latest_command_ = std::max(latest_command_, command_number(operation));
+      latest_command_ = std::max(latest_command_, operation.command_number());
       if (operation.has(Role::success) ||
           (operation.standing != Standing::counted && operation.command == nullptr))
         return;
@@ -162,65 +120,111 @@ class HoldFinder {
       if (operation.has(Role::failure)) return note_ending(operation, ChargeState::declined);
       if (lapsed) return note_ending(operation, ChargeState::hold_expired);
       holds_.open.push_back(&operation);
-    } else if (operation.family == Family::capture || operation.family == Family::refund) {
+    } else if ((operation.family == Family::capture || operation.family == Family::refund) &&
+               !operation.is_reversal()) {
       const bool moves_money = !operation.has(Role::failure) || operation.has(Role::success);
       money_moved_ = money_moved_ || (moves_money && operation.family == Family::capture);
       // A doubtful capture on an old hold must not turn the hold that paid into a surplus.
       if (moves_money && operation.command != nullptr && (in_use_ == nullptr || use_is_doubtful_)) {
-        in_use_ = target_of(operation);
+        in_use_ = operation.hold;
         use_is_doubtful_ = operation.has(Role::failure);
       }
+      const bool unusual = auto_capture_ ? operation.has(Role::failure) : operation.succeeded();
+      if (operation.family == Family::capture && !operation.mismatched && unusual)
+        unusual_captures_.insert(operation.hold);
     }
   }
 
   // The latest command's ending stands. Among outside ones, the first in the order of states.
   void note_ending(const Operation& operation, ChargeState state) {
-    const EntryNumber number = command_number(operation);
+    const EntryNumber number = operation.command_number();
     if (holds_.ending && std::pair(-number, state) >= std::pair(-ending_command_, *holds_.ending)) return;
     holds_.ending = state;
     ending_command_ = number;
   }
 
-  void choose_own() {
+  std::vector<Hold*> parts() {
+    std::vector<Hold*> found;
+    for (Hold& hold : holds_.all) {
+      if (hold.live() || hold.approval->number > latest_command_) found.push_back(&hold);
+    }
+    if (!add_up(found))
+      std::erase_if(found, [](const Hold* hold) { return !hold->live() || hold->is_being_reversed(); });
+    return add_up(found) ? found : std::vector<Hold*>();
+  }
+
+  // The one that has paid, or else can pay. Between equals, the first to arrive.
+  std::vector<Hold*> best_approval() {
     const auto preference = [&](const Hold& hold) {
-      const int recency = hold.live() ? 0 : command_number(*hold.operation);
-      return std::tuple(&hold == in_use_, hold.live(), recency, hold.voided, hold.amount,
-                        hold.operation->command != nullptr, -hold.approval->number);
+      const bool captured = unusual_captures_.contains(&hold) != auto_capture_;
+      const bool wanted = !auto_capture_ || hold.void_command == nullptr;
+      const int recency = hold.live() ? 0 : hold.operation->command_number();
+      return std::tuple(&hold == in_use_, !hold.is_being_reversed(), captured, hold.live(), wanted, recency,
+                        hold.voided, hold.approved, hold.operation->command != nullptr,
+                        -hold.approval->number);
     };
     // A void cancels the authorization, so another approval of it must not bring the charge back.
     std::set<const Operation*> voided;
     for (const Hold& hold : holds_.all) {
-      if (hold.voided && !hold.unwanted) voided.insert(hold.operation);
+      if (hold.voided && !hold.is_being_reversed() && !hold.too_large()) voided.insert(hold.operation);
     }
-    const Hold* own = nullptr;
-    for (const Hold& hold : holds_.all) {
-      if (hold.live() && &hold != in_use_ && voided.contains(hold.operation)) continue;
-      if (!hold.unwanted && (own == nullptr || preference(hold) > preference(*own))) own = &hold;
+    Hold* best = nullptr;
+    for (Hold& hold : holds_.all) {
+      if (hold.too_large() || (hold.live() && &hold != in_use_ && voided.contains(hold.operation))) continue;
+      if (best == nullptr || preference(hold) > preference(*best)) best = &hold;
     }
-    for (const Hold& hold : holds_.all) {
-      if (hold.live() && &hold != own) holds_.surplus.push_back(hold);
-    }
-    if (own != nullptr && !own->live()) {
-      note_ending(*own->operation, own->voided ? ChargeState::voided : ChargeState::hold_expired);
-      const bool replaced = !holds_.open.empty() || latest_command_ > command_number(*own->operation);
-      if (replaced && !money_moved_) own = nullptr;
-    }
-    if (own != nullptr) holds_.own = *own;
-    if (!holds_.open.empty() || (own != nullptr && own->live())) holds_.ending.reset();
+    return best != nullptr ? std::vector{best} : std::vector<Hold*>();
   }
 
-  bool still_wanted(const Operation& operation) {
-    if (operation.command == nullptr || !operation.unanswered() || is_reversal(operation)) return false;
-    if (const Hold* hold = target_of(operation)) return hold->live();
-    return std::ranges::any_of(
-        holds_.open, [&](const Operation* open) { return open->contains(*operation.command->parent); });
+  void choose_own() {
+    std::vector<Hold*> own = holds_.all.size() > 1 ? parts() : std::vector<Hold*>();
+    if (own.empty()) own = best_approval();
+    for (Hold* hold : own) hold->own = true;
+    const bool live = std::ranges::any_of(own, &Hold::live);
+    if (!own.empty()) holds_.kept = own.front();
+    if (!own.empty() && !live) {
+      const Hold& last = *own.back();
+      note_ending(*last.operation, last.voided ? ChargeState::voided : ChargeState::hold_expired);
+      const bool replaced =
+          !holds_.open.empty() || latest_command_ > std::max(last.operation->command_number(),
+                                                             own.size() > 1 ? last.approval->number : 0);
+      if (replaced && !money_moved_) own.clear();
+    }
+    if (!holds_.open.empty() || live) holds_.ending.reset();
+    holds_.own = std::move(own);
   }
 
-  const Terms& terms_;
-  std::vector<Operation>& operations_;
+  void place(Operation& operation) {
+    const Hold* hold = operation.hold;
+    if (operation.is_reversal()) {
+      // One that has undone the charge's own payment is a void or refund like any other.
+      operation.surplus =
+          hold != nullptr ? !hold->own || !operation.may_have_happened() : operation.command != nullptr;
+      return;
+    }
+    const bool is_pending_void =
+        operation.family == Family::void_ && operation.command != nullptr && operation.unanswered();
+    if (is_pending_void && (hold != nullptr ? hold->live() : holds_.open_for(operation) != nullptr))
+      holds_.pending_void = &operation;
+    if (hold == nullptr && operation.family == Family::adjustment && operation.command == nullptr &&
+        !holds_.own.empty() && could_act_on(operation, *holds_.own.front())) {
+      operation.hold = holds_.own.front();
+    }
+    operation.surplus = hold != nullptr && !hold->own && holds_.kept != nullptr &&
+                        (operation.command == nullptr || operation.succeeded());
+    // No one call can do what a command asks of several parts.
+    if (hold != nullptr && hold->own && holds_.own.size() > 1 && operation.command != nullptr &&
+        operation.command->amount > hold->approved)
+      operation.hold = nullptr;
+  }
+
+  Operations& operations_;
+  const Adjustments& adjustments_;
+  bool auto_capture_;
   Holds holds_;
-  std::map<EntryNumber, std::span<Hold>> holds_of_entry_;  // all the holds of its authorization
   std::set<EntryNumber> cancelled_;  // entries of authorizations that were voided with no approval
+  // Holds whose automatic capture has failed; or else, holds that have been captured.
+  std::set<const Hold*> unusual_captures_;
   const Hold* in_use_ = nullptr;
   bool use_is_doubtful_ = false;
   bool money_moved_ = false;
@@ -230,8 +234,15 @@ class HoldFinder {
 
 }  // namespace
 
-Holds find_holds(const Terms& terms, std::vector<Operation>& operations) {
-  return HoldFinder(terms, operations).find();
+const Operation* Holds::open_for(const Operation& cancellation) const {
+  const auto found = std::ranges::find_if(open, [&](const Operation* operation) {
+    return operation->contains(cancellation.command->parent.value_or(0));
+  });
+  return found == open.end() ? nullptr : *found;
+}
+
+Holds find_holds(Operations& operations, const Adjustments& adjustments, bool auto_capture) {
+  return HoldFinder(operations, adjustments, auto_capture).find();
 }
 
 }  // namespace idem

@@ -1,54 +1,28 @@
-// Which approvals a charge has had, what became of each, and which one is the charge's own.
+// Which approval each operation acts on, and which approvals the charge keeps.
 #pragma once
 
-#include <map>
-
-#include "core/operations.h"
+#include "core/approvals.h"
 
 namespace idem {
 
-// One approval by one acquirer. After a failover, one operation can have two.
-struct Hold {
-  const Operation* operation = nullptr;
-  const Entry* approval = nullptr;  // the first to arrive of those that report it
-  std::string_view acquirer, acquirer_ref;
-  Money amount = 0;
-  bool expired = false;
-  bool voided = false;
-  bool unwanted = false;  // too large, or being reversed, so it can't become the charge's own
-
-  [[nodiscard]] bool live() const { return !expired && !voided; }
-};
-
 struct Holds {
   std::vector<Hold> all;
-  std::optional<Hold> own;
-  std::vector<Hold> surplus;
+  std::vector<Hold*> own;      // one approval, or several that add up to the charge, or none
+  const Hold* kept = nullptr;  // the first of those, even if it has ended and a new command has replaced it
 
   std::vector<const Operation*> open;  // authorizations that still await their answer
   const Operation* pending_void = nullptr;
   // How the latest authorization ended, if it did and nothing has replaced it.
   std::optional<ChargeState> ending;
 
-  std::map<EntryNumber, std::size_t> targets;  // for each unanswered command, its hold in `all`
-
-  [[nodiscard]] const Hold* target_of(const Entry& command) const {
-    const auto found = targets.find(command.number);
-    return found == targets.end() ? nullptr : &all.at(found->second);
-  }
   [[nodiscard]] bool is_open(const Operation& operation) const {
     return std::ranges::count(open, &operation) != 0;
   }
+  // The unanswered authorization that a void was given for.
+  [[nodiscard]] const Operation* open_for(const Operation& cancellation) const;
 };
 
-// The ref of the void that reverses a surplus approval. Callers can't give a ref with this prefix.
-inline constexpr std::string_view reversal_prefix = "reversal:";
-inline std::string reversal_ref(const Hold& hold) { return concat(reversal_prefix, hold.approval->number); }
-inline bool is_reversal(const Operation& operation) {
-  return operation.command != nullptr && operation.ref.starts_with(reversal_prefix);
-}
-
-// Also sets the standing of the authorizations and voids. The result points into `operations`.
-Holds find_holds(const Terms& terms, std::vector<Operation>& operations);
+// Sets each operation's `hold` and `surplus`. The result and the operations point into each other.
+Holds find_holds(Operations& operations, const Adjustments& adjustments, bool auto_capture);
 
 }  // namespace idem

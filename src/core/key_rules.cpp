@@ -175,10 +175,9 @@ KeyDecision decide_complete(const KeyView& key, const Owner& owner) {
 
 KeyDecision decide_release(const KeyView& key, const Owner& owner, bool nothing_happened) {
   KeyRecord record = owned_record(key, owner);
-  if (nothing_happened) {
-    if (record.completed_at) throw already_completed("something did happen");
-    return unless_rival(key, KeyAction::remove);
-  }
+  if (nothing_happened && record.completed_at) throw already_completed("something did happen");
+  // After a takeover, the caller can't speak for the earlier owners, who may have used the downstream key.
+  if (nothing_happened && record.attempt == 1) return unless_rival(key, KeyAction::remove);
   // A catch block may run twice, or after a completion whose acknowledgement was lost.
   if (!record.lease) return {};
   record.lease.reset();

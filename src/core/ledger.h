@@ -7,6 +7,7 @@ namespace idem {
 
 struct Totals {
   ChargeState state = ChargeState::created;
+  Money amount = 0;  // as adjusted
   Money authorized = 0;
   Money captured = 0;
   Money refunded = 0;
@@ -14,16 +15,6 @@ struct Totals {
   Money settled = 0;
 
   bool operator==(const Totals&) const = default;
-};
-
-// The captures, or the refunds.
-struct Tally {
-  Money done = 0;
-  Money pending = 0;
-  Money doubtful = 0;  // deferred, beyond the limit, or reported as both a success and a failure
-  bool has_final = false;
-
-  [[nodiscard]] Money taken() const { return done + pending + doubtful; }
 };
 
 // It points into the entries, and into itself.
@@ -38,41 +29,41 @@ class Ledger {
   // What a command could still take.
   [[nodiscard]] Money capturable() const;
   [[nodiscard]] Money refundable() const;
+  // The same, of one part of a payment in parts.
+  [[nodiscard]] static Money room_in(const Hold& part, Family family);
 
-  [[nodiscard]] bool has_live_hold() const { return holds.own && holds.own->live(); }
+  [[nodiscard]] bool has_live_hold() const { return std::ranges::any_of(holds.own, &Hold::live); }
   [[nodiscard]] const Operation* operation_with(EntryNumber entry) const;
-  // An automatic capture may have no entry of its own, and then goes by its approval's.
-  [[nodiscard]] const Entry& first_of(const Operation& operation) const {
-    return operation.entries.empty() ? *holds.own.value().approval : *operation.entries.front();
+  // What an approval or a verdict merely implies has no entry of its own, and goes by the approval's.
+  [[nodiscard]] static const Entry& first_of(const Operation& operation) {
+    return operation.entries.empty() ? *operation.hold->approval : *operation.entries.front();
   }
   [[nodiscard]] const Operation* commanded(std::string_view ref) const;
   // Whether a command still awaits its answer, and that answer still matters.
   [[nodiscard]] bool is_pending(const Operation& operation) const;
   // Pending, or approved by one acquirer while a call to another may yet have charged as well.
   [[nodiscard]] bool is_unsettled(const Operation& operation) const;
-  // The refs that still need a call to an acquirer, sorted.
-  [[nodiscard]] std::vector<std::string> work() const;
   [[nodiscard]] std::string_view status_of(const Operation& operation) const;
 
   Terms terms;
-  std::vector<Operation> operations;
+  Operations operations;
+  Adjustments adjustments;
   Holds holds;
-  Tally captures, refunds;
-  Money disputed = 0;  // in open, lost or deferred disputes
+  Tally captures, refunds, disputes;  // of the charge's own money
+  const Operation* pending_adjustment = nullptr;
+  std::vector<const Entry*> open_revisions;  // what an update has left for a person to confirm
+  Money held_back = 0;                       // from refunds, until a review is resolved
   Totals totals;
 
  private:
-  void add_automatic_capture();
-  Tally tally(Family family, Money limit, Money ceiling);
-  void count_disputes();
+  void add_automatic_captures();
+  void add_reversals_by_hand();
+  void tally(Family family, Tally& sum, Tally Hold::*of_hold, Money limit, Money ceiling);
+  Tally share_of_dispute(Operation& dispute) const;
+  void hold_back(std::span<const Entry> entries);
   [[nodiscard]] ChargeState state() const;
 
-  bool dispute_open_ = false;
-  bool dispute_lost_ = false;
   bool settlement_failed_ = false;
 };
-
-// Reported as both a success and a failure.
-bool is_contradicted(const Operation& operation);
 
 }  // namespace idem

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace idem {
 namespace {
@@ -45,9 +46,7 @@ std::optional<Money> rescaled(Money amount, int from_exponent, int to_exponent) 
 }
 
 std::optional<Currency> find_currency(std::string_view code) {
-  std::string upper(code.substr(0, 4));
-  for (char& letter : upper)
-    letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  const std::string upper = in_upper_case(code.substr(0, 4));
   for (const auto& [exponent, codes] : iso_4217) {
     const std::size_t place = upper.size() == 3 ? codes.find(upper + ' ') : std::string_view::npos;
     if (place != std::string_view::npos) return Currency{codes.substr(place, 3), exponent};

@@ -2,20 +2,38 @@
 
 #include <charconv>
 
-#include "core/text.h"
-
 namespace idem {
 namespace {
 
 using Entries = std::vector<Entry>;
 
+Money largest_amount_of(const Charge& charge) {
+  Money largest = charge.terms.value().amount;
+  for (const Entry& entry : charge.entries) {
+    if (family_of(entry.event) == Family::adjustment && !entry.mismatched)
+      largest = std::max(largest, entry.amount.value_or(0));
+  }
+  return largest;
+}
+
 Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& source) {
-  Entry entry{.event = fact.event, .acquirer = source.acquirer, .acquirer_ref = fact.acquirer_ref};
-  const int exponent = currency_of(source.currency).exponent;
+  Entry entry{.event = fact.event,
+              .acquirer = source.acquirer,
+              .acquirer_ref = fact.acquirer_ref,
+              .payment_ref = fact.payment_ref,
+              .stage = fact.stage,
+              .occurred_at = fact.occurred_at};
+  const std::optional<Currency> currency =
+      find_currency(fact.currency.empty() ? source.currency : fact.currency);
   const std::optional<Money> amount =
-      fact.amount ? rescaled(*fact.amount, source.exponent.value_or(exponent), exponent) : std::nullopt;
-  entry.mismatched = (!fact.currency.empty() && !same_ignoring_case(fact.currency, source.currency)) ||
-                     (fact.amount && (!amount || amount > charge.terms.value().amount));
+      fact.amount && currency
+          ? rescaled(*fact.amount, source.exponent.value_or(currency->exponent), currency->exponent)
+          : std::nullopt;
+  if (!currency || currency->code != source.currency || (fact.amount && !amount))
+    entry.currency = currency ? currency->code : fact.currency;
+  // Exchange rates can take a dispute past the charge's amount.
+  entry.mismatched = !entry.currency.empty() ||
+                     (amount > largest_amount_of(charge) && family_of(fact.event) != Family::dispute);
   // The amount that comes with a void or an expiry is whatever was left, which says nothing new.
   const bool amount_matters = role_of(fact.event) != Role::bad_end || fact.event == Event::dispute_lost;
   if (entry.mismatched || (amount_matters && family_of(fact.event) != Family::void_))
@@ -23,8 +41,9 @@ Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& 
 
   // The key may be that of the payment's authorization, which doesn't name a capture or a refund.
   for (const Entry& command : charge.entries) {
+    const bool reverses = command.ref.starts_with(reversal_prefix) && family_of(fact.event) == Family::refund;
     if (fact.provider_key && command.provider_key == fact.provider_key &&
-        family_of(command.event) == family_of(fact.event)) {
+        (family_of(command.event) == family_of(fact.event) || reverses)) {
       entry.ref = command.ref;
     }
   }
@@ -70,7 +89,7 @@ std::optional<Entries> unless_a_release(const Charge& charge, const Ledger& ledg
   if (named != charge.entries.end()) return Entries{named->event == Event::released ? release : entry};
   if (std::ranges::count(charge.entries, Event::released, &Entry::event) != 0) return Entries{entry};
   const Money captured = ledger.captures.done + ledger.captures.pending;
-  if (captured == 0 && (!ledger.holds.own || ledger.has_live_hold())) return {};
+  if (captured == 0 && (ledger.holds.own.empty() || ledger.has_live_hold())) return {};
   const bool hold_ended = ledger.captures.has_final || !ledger.has_live_hold();
   return Entries{hold_ended && entry.amount == ledger.totals.authorized - captured ? release : entry};
 }

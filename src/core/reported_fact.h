@@ -26,12 +26,15 @@ struct ReportedFact {
   std::string authorization_id{};
   std::string response_code{};
   Quirk quirk = Quirk::none;
+  // Of a dispute's outcome, as in an Entry.
+  std::optional<std::int32_t> stage{};
+  std::optional<Time> occurred_at{};
 };
 
 struct Source {
   std::string_view acquirer;    // empty if it isn't known
   std::string_view currency;    // the charge's
-  std::optional<int> exponent;  // the acquirer's for that currency, if it departs from ISO's
+  std::optional<int> exponent;  // the acquirer's for the fact's currency, if it departs from ISO's
 };
 
 // The entries to submit. Nothing if the charge can't yet tell what the fact means. They point into the

@@ -1,78 +1,269 @@
 #include "core/reviews.h"
 
+#include <set>
+#include <tuple>
+
+#include "core/hand_out.h"
+#include "core/reversals.h"
+
 namespace idem {
 namespace {
 
-// An automatic capture that nobody has confirmed may really have been cancelled.
+using enum ReviewKind;
+
+const Entry* later(const Entry* one, const Entry* other) {
+  return one == nullptr || (other != nullptr && other->number > one->number) ? other : one;
+}
+
+// An automatic capture that is reported as voided may really have been cancelled.
 bool voids_an_automatic_capture(const Ledger& ledger, const Operation& operation) {
   if (!ledger.terms.auto_capture || ledger.captures.done == 0 || operation.family != Family::void_ ||
-      !operation.has(Role::success) || is_reversal(operation)) {
+      !operation.has(Role::success) || operation.surplus) {
     return false;
   }
-  if (!ledger.holds.own) return true;  // A person confirmed the capture, and its approval never came.
-  const Operation& approval = *ledger.holds.own->operation;
-  if (operation.command != nullptr) return approval.contains(operation.command->parent.value());
-  return approval.command == nullptr || approval.command->number < operation.first_entry();
+  // With no hold, a person confirmed the capture, and its approval never came.
+  return ledger.holds.own.empty() || (operation.hold != nullptr && !operation.hold->voided);
+}
+
+// Exchange rates explain a little more than was captured, but not half as much again.
+bool is_outsize_dispute(const Ledger& ledger, const Operation& operation) {
+  const Money captured = operation.surplus ? operation.hold->captures.done : ledger.captures.done;
+  return operation.family == Family::dispute && operation.amount_known && operation.involves_money() &&
+         operation.amount > captured + captured / 2;
 }
 
 std::optional<ReviewKind> trouble_with(const Ledger& ledger, const Operation& operation) {
-  using enum ReviewKind;
-  const bool moves_money = operation.family == Family::capture || operation.family == Family::refund;
   // Only a verdict frees reserved money, so a note alone doesn't close these.
-  if (operation.standing == Standing::beyond_limit && !(operation.reviewed && !moves_money))
+  if (operation.standing == Standing::beyond_limit && (operation.involves_money() || !operation.reviewed))
     return beyond_limit;
-  if (is_contradicted(operation)) return contradiction;
+  if (operation.is_contradicted()) return contradiction;
   if (operation.escalated && ledger.is_unsettled(operation)) return calls_exhausted;
-  if (operation.reviewed) return {};
-  if (voids_an_automatic_capture(ledger, operation)) return contradiction;
+  if (is_withheld(ledger, operation)) return call_withheld;
+  if (ledger.is_pending(operation) && operation.standing == Standing::counted) return unanswered;
+  if (operation.reviewed) return ledger.is_pending(operation) ? std::optional(unanswered) : std::nullopt;
+  if (voids_an_automatic_capture(ledger, operation) || ledger.adjustments.is_a_guess(operation))
+    return contradiction;
   if (operation.standing == Standing::deferred) return deferred_fact;
-  if (moves_money && operation.amounts_differ && !operation.has(Role::failure)) return amount_mismatch;
-  if (operation.family == Family::capture && operation.has(Role::bad_end) && !operation.has(Role::failure)) {
+  const bool has_exact_amount = operation.family == Family::capture || operation.family == Family::refund ||
+                                operation.family == Family::adjustment;
+  if (has_exact_amount && operation.amounts_differ && operation.succeeded()) return amount_mismatch;
+  if (is_outsize_dispute(ledger, operation)) return amount_mismatch;
+  if (operation.family == Family::capture && operation.has(Role::bad_end) && !operation.has(Role::failure))
     return operation.has(Role::good_end) ? contradiction : settlement_failed;
-  }
-  if (ledger.is_pending(operation)) return unanswered;
   return {};
 }
 
-Time needed_since(ReviewKind kind, const Operation& operation) {
-  if (kind == ReviewKind::unanswered) return operation.command->deadline;
-  if (kind != ReviewKind::deferred_fact) return operation.entries.back()->at;
-  return (*std::ranges::find_if(operation.entries, [](const Entry* entry) { return is_fact(entry->event); }))
-      ->deadline;
-}
+class ReviewFinder {
+ public:
+  explicit ReviewFinder(const Ledger& ledger) : ledger_(ledger) {}
 
-void add_hold_review(std::vector<Review>& reviews, ReviewKind kind, const Hold& hold, Time since) {
-  const bool seen = std::ranges::any_of(hold.operation->entries, [&](const Entry* entry) {
-    return entry->event == Event::resolved && entry->parent == hold.approval->number && entry->at >= since;
-  });
-  if (seen) return;
-  reviews.push_back(
-      {kind, hold.approval->number, hold.operation, hold.amount, hold.acquirer, hold.acquirer_ref, since});
-}
+  std::vector<Review> find() {
+    for (const Operation& operation : ledger_.operations) {
+      if (operation.entries.empty()) continue;
+      if (const std::optional<ReviewKind> kind = trouble_with(ledger_, operation))
+        add_trouble(*kind, operation);
+      if (operation.is_reversal() && is_wrong_reversal(ledger_, operation))
+        add_unless_resolved(about(wrong_reversal, operation), *operation.entries.front());
+      if (operation.family == Family::void_ && !operation.is_reversal()) check_void(operation);
+    }
+    for (const Hold& hold : ledger_.holds.all) hold.own ? check_own(hold) : check_surplus(hold);
+    check_approved_amount();
+    check_returns(ledger_.captures, ledger_.refunds, ledger_.disputes, nullptr);
+    add_revisions();
+    keep_one_for_each_id();
+    return std::move(reviews_);
+  }
+
+ private:
+  static Review about(ReviewKind kind, const Operation& operation) {
+    const Entry& first = *operation.entries.front();
+    return {.kind = kind,
+            .id = first.number,
+            .operation = &operation,
+            .ref = operation.ref,
+            .amount = operation.amount,
+            .currency = operation.mismatched ? first.currency : "",
+            .acquirer = operation.acquirer,
+            .acquirer_ref = operation.acquirer_ref,
+            .since = operation.entries.back()->at};
+  }
+
+  static Review about(ReviewKind kind, const Hold& hold) {
+    return {.kind = kind,
+            .id = hold.approval->number,
+            .operation = hold.operation,
+            .hold = &hold,
+            .ref = hold.operation->ref,
+            .amount = hold.amount,
+            .acquirer = hold.acquirer,
+            .acquirer_ref = hold.acquirer_ref};
+  }
+
+  // A resolution of a hold counts only for that hold, since one authorization can have several. One that
+  // doesn't say what it closed can only have been for a surplus or a lapse.
+  static bool closes(const Entry& entry, ReviewKind kind, const Hold& hold) {
+    const bool is_that_kind =
+        entry.review ? entry.review == kind : kind == surplus_approval || kind == hold_lapsing;
+    return entry.event == Event::resolved && is_that_kind && hold.is_reported_by(entry.parent.value());
+  }
+
+  static bool is_closed(const Review& review, const Entry& cause) {
+    if (review.hold == nullptr) return is_resolved(*review.operation, review.kind, cause);
+    return std::ranges::any_of(review.operation->entries, [&](const Entry* entry) {
+      return closes(*entry, review.kind, *review.hold) && entry->number > cause.number;
+    });
+  }
+
+  void add_unless_resolved(Review review, const Entry& cause) {
+    if (is_closed(review, cause)) return;
+    review.since = cause.at;
+    review.pages = true;
+    reviews_.push_back(review);
+  }
+
+  void add_trouble(ReviewKind kind, const Operation& operation) {
+    Review& review = reviews_.emplace_back(about(kind, operation));
+    // Our own refund has been paid out, and the capture that it was for no longer counts.
+    const bool uncovered =
+        kind == deferred_fact && operation.command != nullptr && operation.has(Role::success);
+    review.pages = kind == beyond_limit || kind == amount_mismatch || kind == settlement_failed ||
+                   uncovered || (kind == contradiction && voids_an_automatic_capture(ledger_, operation));
+    if (kind == unanswered) review.since = operation.command->deadline;
+    if (kind == deferred_fact && !uncovered) {
+      const auto fact =
+          std::ranges::find_if(operation.entries, [](const Entry* entry) { return is_fact(entry->event); });
+      if (fact != operation.entries.end()) review.since = (*fact)->deadline;
+    }
+    if (kind == calls_exhausted && operation.has(Role::success)) {
+      review.acquirer = operation.call.acquirer();  // the one to ask, not the one that approved
+      review.acquirer_ref = {};
+    }
+  }
+
+  // The customer was meant to pay nothing. A capture that the caller gave later takes the void back, and a
+  // void from outside may only have released the rest of a hold.
+  void check_void(const Operation& cancellation) {
+    const Hold* hold = cancellation.hold;
+    const bool commanded = cancellation.command != nullptr;
+    const Money kept = ledger_.captures.done - ledger_.refunds.done - ledger_.disputes.done;
+    if (kept <= 0 || (hold != nullptr && !hold->own) ||
+        (hold == nullptr && !(commanded && ledger_.holds.own.size() > 1)))
+      return;
+    if (!commanded && (!cancellation.succeeded() || ledger_.captures.done < ledger_.totals.authorized))
+      return;
+    if (voids_an_automatic_capture(ledger_, cancellation)) return;
+    const Entry* cause = nullptr;
+    for (const Operation& capture : ledger_.operations) {
+      if (capture.family != Family::capture || !capture.succeeded() || capture.surplus ||
+          capture.standing != Standing::counted)
+        continue;
+      if (commanded && capture.command_number() > cancellation.command->number) return;
+      cause = later(cause, &Ledger::first_of(capture));
+    }
+    Review review = about(captured_after_void, cancellation);
+    review.amount = kept;
+    add_unless_resolved(review, *later(cause, cancellation.entries.front()));
+  }
+
+  void check_own(const Hold& hold) {
+    if (hold.reversed_by_hand != nullptr)
+      add_unless_resolved(about(wrong_reversal, hold), *hold.reversed_by_hand);
+    const std::optional<Time> warning = hold.approval->lapse_warning;
+    if (!warning || ledger_.capturable() == 0 || Ledger::room_in(hold, Family::capture) <= 0) return;
+    const bool seen = std::ranges::any_of(hold.operation->entries, [&](const Entry* entry) {
+      return closes(*entry, hold_lapsing, hold) && entry->at >= warning;
+    });
+    if (!seen) reviews_.emplace_back(about(hold_lapsing, hold)).since = *warning;
+  }
+
+  // A note doesn't cover a reversal that fails afterwards.
+  void check_surplus(const Hold& hold) {
+    check_returns(hold.captures, hold.refunds, hold.disputes, &hold);
+    if (outstanding(hold) == 0) return;
+    const Entry* cause = hold.approval;
+    if (hold.reversal != nullptr && hold.reversal->has(Role::failure))
+      cause = later(hold.reversal->news, hold.reversal->verdict);
+    Review review = about(surplus_approval, hold);
+    review.amount = outstanding(hold);
+    add_unless_resolved(review, *cause);
+  }
+
+  // All that was approved has been taken, and it is not what was asked for. A capture that states its amount
+  // shows what was meant.
+  void check_approved_amount() {
+    if (ledger_.captures.done == 0 || ledger_.holds.own.empty()) return;
+    const Hold& first = *ledger_.holds.own.front();
+    const Entry* command = first.operation->command;
+    const bool whole = ledger_.holds.own.size() == 1;
+    if (ledger_.adjustments.total_of(first) || (whole && first.confirmed && first.approved > first.asked))
+      return;
+    const Money meant =
+        whole && command != nullptr && command->amount_stated ? *command->amount : first.asked;
+    Money available = 0;
+    for (const Hold* part : ledger_.holds.own)
+      available += whole || part->live() || part->captures.done > 0 ? part->approved : 0;
+    const bool chosen = std::ranges::any_of(ledger_.operations, [](const Operation& operation) {
+      return operation.family == Family::capture && operation.command != nullptr &&
+             operation.command->amount_stated && operation.succeeded();
+    });
+    if (available != meant && ledger_.captures.done != meant && !chosen)
+      add_unless_resolved(about(approval_mismatch, first), *first.approval);
+  }
+
+  // A lost dispute pays the customer back, as a refund does. One that is larger than the payment is only
+  // exchange rates. Refunds alone can pass the charge's own limit only on a person's word.
+  void check_returns(const Tally& captures, const Tally& refunds, const Tally& disputes,
+                     const Hold* surplus) {
+    if (refunds.done + disputes.done <= captures.done || (disputes.done == 0 && surplus == nullptr)) return;
+    Tally returned{.done = refunds.done};
+    const Operation* last = nullptr;
+    const Entry* cause = nullptr;
+    for (const Operation& operation : ledger_.operations) {
+      const bool lost = operation.family == Family::dispute && operation.has(Role::bad_end);
+      if ((!lost && !(operation.family == Family::refund && operation.succeeded())) ||
+          operation.entries.empty() || operation.standing != Standing::counted ||
+          (surplus != nullptr ? operation.hold != surplus : operation.surplus))
+        continue;
+      if (lost) returned += {.done = std::min(operation.amount, captures.done)};
+      const Entry* news = later(operation.news, operation.verdict);
+      if (later(cause, news) != news) continue;
+      cause = news;
+      last = &operation;
+    }
+    if (returned.done <= captures.done || cause == nullptr) return;
+    Review review = about(returned_twice, *last);
+    review.amount = returned.done - captures.done;
+    add_unless_resolved(review, *cause);
+  }
+
+  void add_revisions() {
+    for (const Entry* revision : ledger_.open_revisions) {
+      if (!revision->amount && !std::ranges::binary_search(calls_owed(ledger_), std::string(revision->ref)))
+        continue;
+      reviews_.push_back({.kind = revised,
+                          .id = revision->number,
+                          .ref = revision->ref,
+                          .amount = revision->amount,
+                          .since = revision->at});
+    }
+  }
+
+  void keep_one_for_each_id() {
+    if (reviews_.size() < 2) return;
+    std::ranges::stable_sort(reviews_, {}, [](const Review& review) {
+      return std::tuple(review.id, !review.pages, review.since);
+    });
+    const auto repeats = std::ranges::unique(reviews_, {}, &Review::id);
+    reviews_.erase(repeats.begin(), repeats.end());
+  }
+
+  const Ledger& ledger_;
+  std::vector<Review> reviews_;
+};
 
 }  // namespace
 
-std::vector<Review> reviews_of(const Ledger& ledger) {
-  std::vector<Review> reviews;
-  for (const Operation& operation : ledger.operations) {
-    if (const std::optional<ReviewKind> kind = trouble_with(ledger, operation)) {
-      reviews.push_back({*kind, operation.first_entry(), &operation, operation.amount, operation.acquirer,
-                         operation.acquirer_ref, needed_since(*kind, operation)});
-      if (*kind == ReviewKind::calls_exhausted && operation.has(Role::success)) {
-        reviews.back().acquirer = operation.call.acquirer();  // the one to ask, not the one that approved
-        reviews.back().acquirer_ref = {};
-      }
-    }
-  }
-  for (const Hold& hold : ledger.holds.surplus) {
-    add_hold_review(reviews, ReviewKind::surplus_approval, hold, hold.approval->at);
-  }
-  if (ledger.capturable() > 0 && ledger.holds.own->approval->lapse_warning) {
-    add_hold_review(reviews, ReviewKind::hold_lapsing, *ledger.holds.own,
-                    *ledger.holds.own->approval->lapse_warning);
-  }
-  return reviews;
-}
+std::vector<Review> reviews_of(const Ledger& ledger) { return ReviewFinder(ledger).find(); }
 
 std::vector<Review> due_reviews(const Ledger& ledger, Time now) {
   std::vector<Review> reviews = reviews_of(ledger);
@@ -83,19 +274,30 @@ std::vector<Review> due_reviews(const Ledger& ledger, Time now) {
 std::string_view advice_for(ReviewKind kind) {
   constexpr auto advice = words(
       "The acquirer reports more money than this charge allows, or another currency. Check with the "
-      "acquirer, then resolve the "
-      "review.",
+      "acquirer, then resolve the review.",
       "The acquirer reports both a success and a failure. Check which is true, then resolve the review.",
       "The acquirer reports another amount than was asked for, or two amounts. Check it, then resolve the "
       "review.",
-      "The customer has a second approval for this charge. Make sure that it is reversed.",
       "The money was captured but did not settle. Ask the acquirer why, then resolve the review.",
       "This fact is still waiting for its charge, or for the fact that comes before it. Send that, or "
       "resolve the review.",
       "The acquirer's answer to this command is not known. Find out what happened, and record it or resolve "
       "the review.",
       "No safe call to the acquirer is left. Ask the acquirer what happened, then resolve the review.",
-      "The hold is about to lapse. Capture it or void it.");
+      "This call has not gone through, and is no longer safe to send. Resolve the review as a failure to "
+      "drop it, or as a success if it has been done some other way.",
+      "The customer has a second approval for this charge. Make sure that it is reversed.",
+      "The acquirer approved another amount than was asked for, and that has been taken. Collect or refund "
+      "the difference, then resolve the review.",
+      "The payment was voided, but the money has been taken all the same. Refund it, or resolve the review.",
+      "Refunds and lost disputes have returned more than the customer paid. Ask the customer or the acquirer "
+      "for the difference, then resolve the review.",
+      "An approval was reversed as a second payment, but the customer may not have paid twice. Check what "
+      "the customer has paid, then resolve the review.",
+      "The hold is about to lapse. Capture it or void it.",
+      "The extension's update found that this call is owed, or that this much more can be refunded. Check "
+      "with the acquirer. Resolving the review lets it go ahead.");
+  static_assert(advice.size() == names<ReviewKind>.size());
   return advice.at(static_cast<std::size_t>(kind));
 }
 

@@ -35,7 +35,10 @@ const Operation* operation_for(const Ledger& ledger, const SettlementLine& line)
                names_it(operation, {.reference = line.reference});
       });
   const auto fit = [&](const Operation& operation) {
-    return std::tuple(names_it(operation, line), !is_reported(operation), operation.amount == line.amount);
+    const bool same_payment = operation.hold != nullptr && (operation.hold->goes_by(line.reference) ||
+                                                            operation.hold->goes_by(line.payment_reference));
+    return std::tuple(names_it(operation, line), same_payment, !operation.surplus, !is_reported(operation),
+                      operation.amount == line.amount);
   };
   const Operation* best = nullptr;
   for (const Operation& operation : ledger.operations) {
@@ -51,8 +54,8 @@ const Operation* operation_for(const Ledger& ledger, const SettlementLine& line)
   return best;
 }
 
-Entry entry_for(const Ledger& ledger, const Operation& operation, const SettlementLine& line) {
-  const EntryNumber first = ledger.first_of(operation).number;
+Entry entry_for(const Operation& operation, const SettlementLine& line) {
+  const EntryNumber first = Ledger::first_of(operation).number;
   if (line.kind != LineKind::capture)
     return {.event = Event::reconciled, .ref = operation.ref, .parent = first};
   Entry entry{.event = Event::settled, .ref = operation.ref, .acquirer = operation.acquirer, .parent = first};
@@ -74,7 +77,7 @@ Match match_line(const Ledger& ledger, std::string_view currency, const Settleme
                  std::optional<Discrepancy> before) {
   const Operation* operation = operation_for(ledger, line);
   if (operation == nullptr) return unmatched(line.kind);
-  Match match{.operation = ledger.first_of(*operation).number, .expected = operation->amount};
+  Match match{.operation = Ledger::first_of(*operation).number, .expected = operation->amount};
   if (line.currency != currency) {
     match.discrepancy = Discrepancy::currency_mismatch;
   } else if (line.amount != operation->amount) {
@@ -85,31 +88,32 @@ Match match_line(const Ledger& ledger, std::string_view currency, const Settleme
     const bool corrected = match.discrepancy && match.discrepancy == before;
     match.discrepancy = corrected ? std::nullopt : std::optional(Discrepancy::duplicate_settlement);
   } else if (!match.discrepancy) {
-    match.entry = entry_for(ledger, *operation, line);
+    match.entry = entry_for(*operation, line);
   }
   return match;
 }
 
 std::vector<Unreported> unreported_in(const Ledger& ledger) {
   std::vector<Unreported> found;
-  if (!ledger.holds.own) return found;
-  const Hold& hold = *ledger.holds.own;
-  if (hold.live() && ledger.captures.done == 0) {
-    found.push_back({Discrepancy::authorized_never_settled, hold.approval->number, hold.acquirer,
-                     hold.acquirer_ref, hold.amount, hold.approval->at});
+  if (ledger.holds.own.empty()) return found;
+  for (const Hold* hold : ledger.holds.own) {
+    if (!hold->live() || ledger.captures.done > 0) continue;
+    found.push_back({Discrepancy::authorized_never_settled, hold->approval->number, hold->acquirer,
+                     hold->acquirer_ref, hold->amount, hold->approval->at});
   }
   for (const Operation& operation : ledger.operations) {
     const bool moved_money = (operation.family == Family::capture || operation.family == Family::refund) &&
                              operation.has(Role::success) && !operation.has(Role::failure) &&
-                             operation.standing == Standing::counted;
+                             operation.standing == Standing::counted && !operation.surplus;
     if (!moved_money || operation.has_ended() || is_reported(operation)) continue;
+    const Hold& hold = operation.hold != nullptr ? *operation.hold : *ledger.holds.own.front();
     const auto success = std::ranges::find(operation.entries, Role::success,
                                            [](const Entry* entry) { return role_of(entry->event); });
-    found.push_back({Discrepancy::missing_at_acquirer, ledger.first_of(operation).number,
+    found.push_back({Discrepancy::missing_at_acquirer, Ledger::first_of(operation).number,
                      hold.acquirer.empty() ? operation.acquirer : hold.acquirer,
                      operation.acquirer_ref.empty() ? hold.acquirer_ref : operation.acquirer_ref,
                      operation.amount,
-                     success != operation.entries.end() ? (*success)->at : ledger.first_of(operation).at});
+                     success != operation.entries.end() ? (*success)->at : Ledger::first_of(operation).at});
   }
   return found;
 }

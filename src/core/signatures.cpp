@@ -182,26 +182,27 @@ bool Verifier::matches(std::span<const std::string_view> pieces,
 
 Verdict verify_headers(const Verifier& verifier, const Delivery& delivery) {
   const Claimed claimed = claims_of(verifier.scheme, delivery);
-  if (claimed.signatures.empty()) return {"the signature header is missing or malformed"};
+  if (claimed.signatures.empty()) return {malformed("the signature header is missing or malformed")};
   const std::string_view timestamp = only(claimed.timestamps).value_or("");
   const std::optional<Time> signed_at = parse_timestamp(timestamp);
-  if (verifier.scheme.signs_time() && !signed_at) return {"the timestamp is missing or malformed"};
+  if (verifier.scheme.signs_time() && !signed_at) return {malformed("the timestamp is missing or malformed")};
   const std::string_view id = only(claimed.ids).value_or("");
   // With a dot in the id, the same signed text could be split into another id, time and body.
   if (verifier.scheme.kind == SchemeKind::standard_webhooks &&
       (id.empty() || id.find('.') != std::string_view::npos)) {
-    return {"the id header is missing or malformed"};
+    return {malformed("the id header is missing or malformed")};
   }
   if (!delivery.url && claimed.signed_text.find("{url}") != std::string_view::npos)
-    return {"this scheme signs the url: pass it"};
+    return {malformed("this scheme signs the url: pass it")};
 
   const std::array<Header, 4> fields{{{"{body}", delivery.body},
                                       {"{timestamp}", timestamp},
                                       {"{id}", id},
                                       {"{url}", delivery.url.value_or("")}}};
-  if (!verifier.matches(fill_in(claimed.signed_text, fields), claimed.signatures)) return {wrong_signature};
+  if (!verifier.matches(fill_in(claimed.signed_text, fields), claimed.signatures)) return {wrong_signature()};
   if (signed_at && std::chrono::abs(verifier.now - *signed_at) > verifier.tolerance) {
-    return {"the timestamp is outside the tolerance: the delivery is too old, or a clock is wrong"};
+    return {{ReasonCode::outside_tolerance,
+             "the timestamp is outside the tolerance: the delivery is too old, or a clock is wrong"}};
   }
   return {.signed_id = id};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/names.h"
+#include "core/reasons.h"
 #include "core/types.h"
 
 namespace idem {
@@ -58,12 +59,15 @@ struct Verifier {
 };
 
 struct Verdict {
-  std::string_view objection{};  // empty if the delivery is authentic and recent
+  Reason objection{};            // empty if the delivery is authentic and recent
   std::string_view signed_id{};  // if the signature covers an id outside the body
 };
 
-inline constexpr std::string_view wrong_signature =
-    "the signature does not match: check the secret, and pass the raw body";
+inline Reason wrong_signature() {
+  return {ReasonCode::bad_signature, "the signature does not match: check the secret, and pass the raw body"};
+}
+
+inline Reason malformed(std::string_view what) { return {ReasonCode::malformed_delivery, what}; }
 
 // For every kind but Adyen's, whose signatures are inside the body.
 Verdict verify_headers(const Verifier& verifier, const Delivery& delivery);

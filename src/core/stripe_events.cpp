@@ -7,6 +7,8 @@ namespace {
 // Since this version, cancellations and partial captures make no Refund object.
 constexpr std::string_view first_version_without_releases = "2025-03-31";
 
+constexpr std::int64_t latest_time = 253'402'300'800;  // the year 10000
+
 ReportedFact fact_about(const JsonField& object, Event kind) {
   return {.event = kind,
           .acquirer_ref = name_in(object["id"]),
@@ -75,7 +77,7 @@ void read_listed_refunds(const JsonField& charge, bool has_releases, WebhookEven
   std::ranges::reverse(event.facts);  // Stripe lists the newest first.
 }
 
-void read_dispute(const JsonField& dispute, WebhookEvent& event) {
+void read_dispute(const JsonField& dispute, const JsonField& created, WebhookEvent& event) {
   const std::string_view status = text_of(dispute["status"]);
   if (status.starts_with("warning_") || status == "prevented") return;
   const bool is_open = status.ends_with("needs_response") || status.ends_with("under_review");
@@ -88,6 +90,10 @@ void read_dispute(const JsonField& dispute, WebhookEvent& event) {
                                                             : Event::dispute_lost);
   fact.amount = amount_in(dispute["amount"], event);
   fact.response_code = name_in(dispute["reason"]);
+  // Stripe can turn a lost dispute into a won one, and doesn't deliver events in order.
+  std::int64_t seconds = 0;
+  if (!is_open && created.get(seconds) == simdjson::SUCCESS && seconds > 0 && seconds < latest_time)
+    fact.occurred_at = Time{std::chrono::seconds{seconds}};
   add_fact(event, fact);
 }
 
@@ -106,7 +112,7 @@ void read_stripe_event(const JsonField& root, WebhookEvent& event) {
     event.problem = "it is not a Stripe event";
   if (is_intent) read_payment_intent(object, type.substr(type.find('.') + 1), event);
   if (is_refund) read_refund(object, has_releases, event);
-  if (is_dispute) read_dispute(object, event);
+  if (is_dispute) read_dispute(object, root["created"], event);
   if (type == "charge.refunded") read_listed_refunds(object, has_releases, event);
 }
 

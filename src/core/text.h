@@ -11,6 +11,13 @@ constexpr char lower_case(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
+inline std::string in_upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper)
+    letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  return upper;
+}
+
 constexpr bool same_ignoring_case(std::string_view one, std::string_view other) {
   return std::ranges::equal(one, other, {}, lower_case, lower_case);
 }

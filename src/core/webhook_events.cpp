@@ -29,7 +29,9 @@ void drop_unreadable_facts(WebhookEvent& event) {
 }  // namespace
 
 std::vector<WebhookEvent> open_delivery(const Verifier& verifier, const Delivery& delivery, bool read) {
-  if (verifier.keys.empty()) return {{"the endpoint has no secret: set one with idem_webhook_rotate"}};
+  if (verifier.keys.empty())
+    return {WebhookEvent{
+        {ReasonCode::no_secret, "the endpoint has no secret: set one with idem_webhook_rotate"}}};
   const SchemeKind kind = verifier.scheme.kind;
   const Verdict verdict = kind == SchemeKind::adyen ? Verdict{} : verify_headers(verifier, delivery);
   if (!verdict.objection.empty() || (!read && kind != SchemeKind::adyen)) return {{verdict.objection}};

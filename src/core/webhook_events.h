@@ -8,8 +8,8 @@
 namespace idem {
 
 struct WebhookEvent {
-  std::string_view objection{};  // why it is unverified; nothing else is then set
-  Digest identity{};             // from signed content alone
+  Reason objection{};  // why it is unverified; nothing else is then set
+  Digest identity{};   // from signed content alone
   std::string id{}, type{};
   std::vector<ReportedFact> facts{};  // the main one last
   std::string problem{};              // why an authentic event could not be read

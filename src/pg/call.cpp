@@ -150,13 +150,17 @@ Datum Call::form_row(std::span<const Oid> types, Datum* datums, bool* nulls) {
   return guarded([&] { return HeapTupleGetDatum(heap_form_tuple(columns, datums, nulls)); });
 }
 
-Datum Call::form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls) {
+Datum Call::some_columns(std::initializer_list<NamedText> texts) {
+  const InCallerMemory memory(*this);
   TupleDesc columns = result_columns();
-  require_columns(columns, types);
   Values<FUNC_MAX_ARGS> all;
   all.nulls.fill(true);
-  std::copy_n(datums, types.size(), all.datums.begin());
-  std::copy_n(nulls, types.size(), all.nulls.begin());
+  for (const auto& [name, text] : texts) {
+    const int number = SPI_fnumber(columns, name);
+    if (number <= 0 || TupleDescAttr(columns, number - 1)->atttypid != TEXTOID)
+      throw mismatched_installation();
+    all.set(number - 1, text);
+  }
   return guarded(
       [&] { return HeapTupleGetDatum(heap_form_tuple(columns, all.datums.data(), all.nulls.data())); });
 }

@@ -77,13 +77,9 @@ class Call {
     return form_row(types_of<T...>, values.datums.data(), values.nulls.data());
   }
 
-  // The same, with NULL in the remaining columns.
-  template <class... T>
-  Datum first_columns(const T&... columns) {
-    const InCallerMemory memory(*this);
-    const auto values = values_of(columns...);
-    return form_partial_row(types_of<T...>, values.datums.data(), values.nulls.data());
-  }
+  // The same, from the names and values of some text columns. The others are NULL.
+  using NamedText = std::pair<const char*, std::string_view>;
+  Datum some_columns(std::initializer_list<NamedText> texts);
 
   Datum no_row();
 
@@ -115,7 +111,6 @@ class Call {
   [[nodiscard]] TupleDesc result_columns() const;
   [[nodiscard]] ReturnSetInfo& result_set() const;
   Datum form_row(std::span<const Oid> types, Datum* datums, bool* nulls);
-  Datum form_partial_row(std::span<const Oid> types, const Datum* datums, const bool* nulls);
   void store_row(std::span<const Oid> types, Datum* datums, bool* nulls);
 
   FunctionCallInfo info_;

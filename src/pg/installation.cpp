@@ -51,10 +51,10 @@ class OutsideTheScript : Scoped {
 
 // For sql/updates/after.sql. The server takes what a script grants for part of the extension, and pg_dump
 // would leave it out.
-Datum grant_again(Call& call) {
-  static Statement grant{"SELECT idempotency.change_access($1::regrole, $2, true)"};
+Datum outside_the_script(Call& /*call*/) {
+  static Statement grant{"SELECT idempotency.renew_grants()"};
   const OutsideTheScript outside;
-  Session().run(grant, call.required<Text>(0, "role"), call.required<Text>(1, "access"));
+  Session().run(grant);
   return Call::nothing();
 }
 
@@ -80,4 +80,4 @@ void require_matching_version() {
 
 }  // namespace idem::pg
 
-IDEM_FUNCTION(idem_grant_again, idem::pg::grant_again)
+IDEM_FUNCTION(idem_renew_grants, idem::pg::outside_the_script)

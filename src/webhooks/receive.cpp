@@ -65,10 +65,11 @@ void add_row(pg::Call& call, std::string_view outcome, const WebhookEvent& event
              const charges::Delivered& result) {
   const bool is_fact = !event.facts.empty() && result.outcome;
   const charges::ChargeId charge = result.charge.value_or(charges::ChargeId{});
-  call.add_row(outcome, null_if_empty(result.reason), null_if_empty(event.id), null_if_empty(event.type),
+  call.add_row(outcome, null_if_empty(result.reason.text), null_if_empty(event.id), null_if_empty(event.type),
                null_if_empty(charge.scope), null_if_empty(charge.charge_id),
                is_fact ? std::optional(event.facts.back().event) : std::nullopt, null_if_empty(result.ref),
-               result.amount, result.state);
+               result.amount, result.state, null_if_empty(result.currency),
+               null_if_empty(result.reason.code));
 }
 
 charges::Delivered describe_duplicate(charges::ChargeStore& store, const Endpoint& endpoint,
@@ -91,15 +92,16 @@ Datum receive(pg::Call& call) {
     worker::count(event.objection.empty() ? worker::Counter::webhook_verified
                                           : worker::Counter::webhook_unverified);
     if (!event.objection.empty()) {
-      add_row(call, "unverified"sv, event, {{}, std::string(event.objection)});
+      add_row(call, "unverified"sv, event, {{}, event.objection});
     } else if (!remember(store.session(), endpoint, event, delivery.body)) {
       add_row(call, "duplicate"sv, event, describe_duplicate(store, endpoint, event));
     } else if (event.facts.empty()) {
       add_row(call, "unhandled"sv, event,
               {{},
                event.problem.empty()
-                   ? ""
-                   : concat("Kept in idempotency.unmatched_events, because ", event.problem, ".")});
+                   ? Reason()
+                   : Reason(ReasonCode::unreadable,
+                            concat("Kept in idempotency.unmatched_events, because ", event.problem, "."))});
     } else {
       const charges::Delivered result =
           deliver(store, event.facts, {endpoint.acquirer, endpoint.name, event.id, event.type});

@@ -54,7 +54,7 @@ Datum verify(pg::Call& call) {
                           call.optional<Time>(5).value_or(pg::now()),
                           default_tolerance};
   for (const WebhookEvent& event : open_delivery(verifier, delivery, false)) {
-    if (!event.objection.empty()) return call.value(event.objection);
+    if (!event.objection.empty()) return call.value(event.objection.text);
   }
   return call.value(std::string_view("ok"));
 }

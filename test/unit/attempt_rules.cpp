@@ -1,6 +1,6 @@
 #include <boost/test/unit_test.hpp>
 
-#include "core/error.h"
+#include "core/reversals.h"
 #include "test_attempts.h"
 
 using namespace charge_test;
@@ -16,14 +16,14 @@ const std::string refunding = "authorize a; authorized a @B; capture c; captured
 
 // A approves late, after B has. Gives the ref of the reversal, which is then a command.
 std::string make_surplus(TestAttempts& charge) {
-  BOOST_TEST(charge.drive("a", "not_sent approved") == "send A, send B, done");
+  BOOST_TEST(charge.drive("a", "not_sent") == "send A, send B");
+  charge.finish("a", 2, "approved", "first");
   charge.send("authorized a @A #late");
   const Ledger books = charge.ledger();
-  BOOST_REQUIRE(books.holds.surplus.size() == 1U);
-  const Hold& hold = books.holds.surplus.front();
+  const Hold& hold = *std::ranges::find(books.holds.all, false, &Hold::own);
   std::string ref = reversal_ref(hold);
-  BOOST_TEST(books.work() == std::vector{ref});
-  charge.submit({{.event = Event::void_, .ref = kept(ref), .amount = 100, .parent = hold.approval->number}});
+  BOOST_TEST(work_of(books) == std::vector{ref});
+  charge.submit({reversal_of(hold, kept(ref))});
   return ref;
 }
 
@@ -36,7 +36,7 @@ BOOST_AUTO_TEST_CASE(unknown_is_asked_about_until_a_person_must) {
              "send A, inquire A, inquire A, inquire A, review");
   BOOST_TEST(summary() == "authorization_pending 0/0/0/0/0 calls_exhausted");
   BOOST_TEST(send("authorize again") == "rejected");
-  BOOST_TEST(ledger().work().empty());
+  BOOST_TEST(work_of(ledger()).empty());
 }
 
 BOOST_AUTO_TEST_CASE(a_resends_error_says_nothing_of_the_first_request) {
@@ -176,7 +176,8 @@ BOOST_AUTO_TEST_CASE(a_surplus_that_a_person_reversed_is_left_alone) {
     charge.begin(ref);
     charge.finish(ref, 1, result);
     charge.resolve(ReviewKind::surplus_approval, Event::voided);
-    BOOST_TEST(charge.next(ref) == (result == "unknown" ? "inquire A" : "done cancelled"));
+    BOOST_TEST(charge.next(ref) == (result == "unknown" ? "inquire A" : "done"));
+    BOOST_TEST(charge.step.reason.code == (result == "unknown" ? "" : "cancelled"));
     BOOST_TEST(charge.state() == "captured");
   }
 }
@@ -199,7 +200,9 @@ BOOST_AUTO_TEST_CASE(a_verdict_on_the_second_call_spares_the_first_approval) {
   send("authorized a @A");
   BOOST_TEST(next("a") == "review");
   BOOST_TEST(reviews_of(ledger()).front().acquirer == "B");
-  BOOST_CHECK_THROW(resolve(ReviewKind::calls_exhausted, Event::declined), Error);
+  TestAttempts refused = *this;
+  refused.resolve(ReviewKind::calls_exhausted, Event::declined);
+  BOOST_TEST(refused.summary() == "authorized 100/0/0/0/0");
   resolve(ReviewKind::calls_exhausted, Event::authorized);
   BOOST_TEST(summary() == "authorized 100/0/0/0/0 surplus_approval");
 }
@@ -221,7 +224,7 @@ BOOST_AUTO_TEST_CASE(a_void_stops_a_failover) {
   send("void v");
   finish("a", 1, "not_sent");
   BOOST_TEST(next("a") == "done cancelled");
-  BOOST_TEST(ledger().work().empty());
+  BOOST_TEST(work_of(ledger()).empty());
 }
 
 BOOST_AUTO_TEST_CASE(only_an_open_result_can_be_replaced) {

@@ -1,30 +1,8 @@
 #include <boost/test/unit_test.hpp>
 
-#include "test_charge.h"
-
-namespace {
+#include "check_orders.h"
 
 using namespace charge_test;
-
-// Every order of the facts, with each one delivered again after its successor.
-void check_orders(const std::string& start, const std::string& facts, const std::string& expected) {
-  std::vector<std::string> steps = split(facts, ';');
-  std::ranges::sort(steps);
-  do {
-    TestCharge charge(start);
-    std::string order;
-    for (std::size_t index = 0; index < steps.size(); ++index) {
-      charge.send(steps[index]);
-      order += steps[index] + "; ";
-      if (index > 0 && steps[index - 1] != "created")
-        BOOST_TEST(charge.send(steps[index - 1]) == "duplicate");
-    }
-    BOOST_TEST(charge.summary() == expected, start << " | " << order << "gave " << charge.summary());
-    if (charge.summary() != expected) return;
-  } while (std::ranges::next_permutation(steps).found);
-}
-
-}  // namespace
 
 BOOST_AUTO_TEST_SUITE(charge_histories)
 
@@ -76,7 +54,8 @@ BOOST_AUTO_TEST_CASE(failure_beats_success) {
 
 BOOST_AUTO_TEST_CASE(voids_and_expiry) {
   check_orders("authorize a; void v", "authorized a; voided v; action_required a", "voided 100/0/0/0/0");
-  check_orders(held + "void v", "voided v; captured #2; hold_expired a", "captured 100/100/0/0/0");
+  check_orders(held + "void v", "voided v; captured #2; hold_expired a",
+               "captured 100/100/0/0/0 captured_after_void");
   check_orders("", "authorized #1; voided #1; hold_expired #1", "voided 100/0/0/0/0");
   check_orders("authorize a", "authorized a; hold_expired a; declined a", "hold_expired 100/0/0/0/0");
 }
@@ -108,7 +87,7 @@ BOOST_AUTO_TEST_CASE(a_late_report_on_an_old_hold_does_not_make_the_paid_one_sur
 BOOST_AUTO_TEST_CASE(disputes) {
   check_orders("", "authorized a; captured c; disputed d; dispute_won d", "captured 100/100/0/0/0");
   check_orders("", "authorized a; captured c; disputed d; dispute_won d; dispute_lost d",
-               "charged_back 100/100/0/0/0");
+               "charged_back 100/100/0/0/0 contradiction");
   check_orders(paid, "disputed d 30; dispute_lost d; disputed e 20", "disputed 100/100/0/0/0");
 }
 

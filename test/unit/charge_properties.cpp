@@ -46,7 +46,8 @@ std::string wild_step(Dice& dice, bool facts_only) {
   const std::string amount = dice.pick({"", "", "", " 30", " 60", " 100", " 150"});
   if (!is_fact(event)) {
     return concat(name_of(event), " ", name_of(event).substr(0, 1), dice.pick({"", "2"}),
-                  event == Event::refund && amount.empty() ? " 10" : amount, dice.pick({"", " partial"}));
+                  (event == Event::refund || event == Event::adjust) && amount.empty() ? " 10" : amount,
+                  dice.pick({"", " partial"}));
   }
   const std::string ref = concat(" ", name_of(family_of(event)).substr(0, 1), dice.pick({"", "", "2"}));
   const std::string theirs = dice.pick({" #1", " #2"});
@@ -55,22 +56,36 @@ std::string wild_step(Dice& dice, bool facts_only) {
                 dice.pick({"", "", " @x", " @y"}), dice.pick({"", "", " partial"}));
 }
 
-// Returns whether the review was closed with a verdict.
+// Every review must take some finding, and be closed by any that it takes. Returns whether that was a
+// verdict.
 bool resolve_wildly(Dice& dice, TestCharge& charge) {
-  const Ledger ledger = charge.ledger();
+  const Charge before = charge;
+  const Ledger ledger(before);
   const std::vector<Review> reviews = reviews_of(ledger);
   if (reviews.empty()) return false;
   const Review& review = reviews[dice.below(reviews.size())];
-  const auto verdict = review.kind == ReviewKind::surplus_approval
-                           ? Event::voided
-                           : event_of(review.operation->family, static_cast<Role>(2 + dice.below(5)));
-  try {
-    charge.submit({resolution_of(charge, review.id, verdict)});
-  } catch (const Error& error) {
-    BOOST_REQUIRE_EQUAL(error.state().code, sqlstate::invalid_value.code);
-    return false;
+  std::vector<Finding> findings(1);
+  for (std::size_t event = 0; event < static_cast<std::size_t>(Event::created); ++event) {
+    findings.push_back({static_cast<Event>(event)});
+    findings.push_back({static_cast<Event>(event), 60});
   }
-  return verdict.has_value();
+  std::ranges::shuffle(findings, dice);
+  for (const Finding& finding : findings) {
+    try {
+      charge.submit({resolution_of(charge, review.id, finding)});
+    } catch (const Error& error) {
+      BOOST_REQUIRE(error.state().code.starts_with("22"));
+      continue;
+    }
+    for (const Review& left : due_reviews(charge.ledger(), review.since + 1min)) {
+      BOOST_REQUIRE_MESSAGE(left.id != review.id || left.kind != review.kind || review.since > charge.now,
+                            name_of(review.kind) << " " << review.id << " is still open after "
+                                                 << name_of(finding.verdict.value_or(Event::resolved)));
+    }
+    return finding.verdict.has_value();
+  }
+  BOOST_FAIL("nothing closes " << name_of(review.kind));
+  return false;
 }
 
 void check_limits(const TestCharge& charge, bool overruled, const std::string& script) {
@@ -78,9 +93,11 @@ void check_limits(const TestCharge& charge, bool overruled, const std::string& s
   const Totals& totals = ledger.totals;
   for (const Operation& operation : ledger.operations) BOOST_REQUIRE(!ledger.status_of(operation).empty());
   BOOST_REQUIRE_MESSAGE(totals.settled <= totals.captured, script);
-  BOOST_REQUIRE_MESSAGE(overruled || (totals.authorized <= 100 && totals.captured <= totals.authorized &&
-                                      totals.refunded <= totals.captured),
-                        script);
+  const bool adjusted = script.find("adjust") != std::string::npos;
+  BOOST_REQUIRE_MESSAGE(
+      overruled || (totals.authorized <= (adjusted ? 150 : 100) && totals.captured <= totals.authorized &&
+                    totals.refunded <= totals.captured),
+      script);
 }
 
 }  // namespace

@@ -32,7 +32,9 @@ struct TestAttempts : TestCharge {
       attempts.push_back({kept(ref), number, step.action, step.acquirer, now, *step.send_by});
       std::ranges::stable_sort(attempts, {}, &Attempt::ref);
     }
-    const std::string_view detail = step.send_by ? step.acquirer : step.response_code;
+    const std::string_view detail = step.send_by ? step.acquirer
+                                    : step.entry ? step.entry->response_code
+                                                 : "";
     return concat(name_of(step.action), detail.empty() ? "" : " ", detail);
   }
 

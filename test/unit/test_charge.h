@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "core/charge_rules.h"
-#include "core/reviews.h"
+#include "core/resolutions.h"
 
 namespace charge_test {
 
@@ -28,7 +28,8 @@ inline std::string_view kept(const std::string& text) {
   return *texts.insert(text).first;
 }
 
-// An event, then any of: a ref, an amount, @acquirer, #acquirer_ref, "partial".
+// An event, then any of: a ref, an amount, @acquirer, #acquirer_ref, ^payment_ref, $CURRENCY, ~seconds,
+// "partial".
 inline Entry entry_of(const std::string& step) {
   const std::vector<std::string> parts = split(step, ' ');
   Entry entry{.event = parse_name<Event>(parts.at(0), "event")};
@@ -39,6 +40,12 @@ inline Entry entry_of(const std::string& step) {
       entry.acquirer = kept(part.substr(1));
     else if (part[0] == '#')
       entry.acquirer_ref = kept(part.substr(1));
+    else if (part[0] == '^')
+      entry.payment_ref = kept(part.substr(1));
+    else if (part[0] == '$')
+      std::tie(entry.currency, entry.mismatched) = std::pair(kept(part.substr(1)), true);
+    else if (part[0] == '~')
+      entry.occurred_at = Time{std::chrono::seconds{std::stoi(part.substr(1))}};
     else if (part[0] <= '9')
       entry.amount = std::stoll(part);
     else
@@ -83,10 +90,10 @@ struct TestCharge : Charge {
     for (const std::string& step : split(script, ';')) send(step);
   }
 
-  void resolve(ReviewKind kind, std::optional<Event> verdict) {
+  void resolve(ReviewKind kind, std::optional<Event> verdict, std::optional<Money> amount = {}) {
     const Ledger books = ledger();
     for (const Review& review : reviews_of(books)) {
-      if (review.kind == kind) return void(submit({resolution_of(*this, review.id, verdict)}));
+      if (review.kind == kind) return void(submit({resolution_of(*this, review.id, {verdict, amount})}));
     }
     throw std::logic_error(concat("no review of the kind ", name_of(kind)));
   }

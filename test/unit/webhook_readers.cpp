@@ -74,7 +74,7 @@ bool is_sound(const WebhookEvent& event) {
 }
 
 std::string summary_of(const WebhookEvent& event) {
-  std::string text = concat(event.objection, "|", event.id, "|", event.problem);
+  std::string text = concat(event.objection.text, "|", event.id, "|", event.problem);
   for (const ReportedFact& fact : event.facts) {
     text += concat("|", name_of(fact.event), " ", fact.acquirer_ref, " ", fact.payment_ref, " ",
                    fact.amount.value_or(0), " ", fact.currency);
@@ -196,7 +196,7 @@ BOOST_AUTO_TEST_CASE(an_adyen_item_means_what_its_signed_text_says) {
                           message.body);
   }
   const Texts recut{R"("123")", R"("")", R"("Shop:a")", R"("b")", "100", R"("EUR")", R"("CAPTURE")", "true"};
-  BOOST_TEST(events_of(adyen, adyen_message(recut, text)).at(0).objection ==
+  BOOST_TEST(events_of(adyen, adyen_message(recut, text)).at(0).objection.text ==
              "a signed field has a colon in it");
 }
 

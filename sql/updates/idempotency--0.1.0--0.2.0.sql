@@ -1,0 +1,400 @@
+-- Tables.
+
+ALTER TABLE idempotency.charges ADD first_amount bigint;
+COMMENT ON COLUMN idempotency.charges.first_amount IS 'What it was created for, if an adjustment has changed its amount.';
+
+ALTER TABLE idempotency.charge_history
+  ADD currency text, ADD payment_ref text, ADD stage int, ADD occurred_at timestamptz, ADD review text;
+COMMENT ON COLUMN idempotency.charge_history.currency IS 'The currency of amount, if that is not in the minor units of the charge.';
+
+ALTER TABLE idempotency.waiting_facts ADD stage int, ADD occurred_at timestamptz;
+
+ALTER TABLE idempotency.acquirers ADD cancel_window interval;
+ALTER TABLE idempotency.acquirers
+  ADD CONSTRAINT cancel_window_must_be_positive_up_to_100_years CHECK (cancel_window BETWEEN '1 us' AND '100 years');
+
+ALTER TABLE idempotency.attempts DROP CONSTRAINT attempts_pkey;
+ALTER TABLE idempotency.attempts ADD ref_hash bytea NOT NULL DEFAULT '';
+ALTER TABLE idempotency.attempts ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
+ALTER TABLE idempotency.attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (scope, charge_id, ref_hash, attempt);
+COMMENT ON INDEX idempotency.attempts_pkey IS 'Finds the attempts of a charge.';
+
+ALTER TABLE idempotency.call_queue DROP CONSTRAINT call_queue_pkey;
+ALTER TABLE idempotency.call_queue ADD ref_hash bytea NOT NULL DEFAULT '';
+ALTER TABLE idempotency.call_queue ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
+ALTER TABLE idempotency.call_queue ADD CONSTRAINT call_queue_pkey PRIMARY KEY (scope, charge_id, ref_hash);
+COMMENT ON INDEX idempotency.call_queue_pkey IS 'Finds a queued operation.';
+
+CREATE TABLE idempotency.installation (
+  seed uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+  created_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+INSERT INTO idempotency.installation DEFAULT VALUES;
+SELECT pg_extension_config_dump('idempotency.installation', '');
+COMMENT ON TABLE idempotency.installation IS 'Internal: the random value that provider keys are derived from. The oldest row counts.';
+COMMENT ON INDEX idempotency.installation_pkey IS 'Lets the value be replicated.';
+
+-- A restore or a subscription brings the original's seed to a database that has just drawn its own.
+CREATE FUNCTION idempotency.replace_seed() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  DELETE FROM idempotency.installation;
+  RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION idempotency.replace_seed IS 'Internal: makes a seed that is copied in take the place of the one that was here.';
+CREATE TRIGGER replace_seed BEFORE INSERT ON idempotency.installation FOR EACH ROW EXECUTE FUNCTION idempotency.replace_seed();
+ALTER TABLE idempotency.installation ENABLE ALWAYS TRIGGER replace_seed;
+
+-- Functions and views.
+
+DROP FUNCTION @extschema@.idem_charge_transition;
+CREATE FUNCTION @extschema@.idem_charge_transition(
+  scope text, charge_id text, event text, ref text = NULL, amount bigint = NULL, expected_state text = NULL,
+  expected_version bigint = NULL, final boolean = true, acquirer text = NULL, acquirer_ref text = NULL,
+  authorization_id text = NULL, response_code text = NULL, details jsonb = NULL, occurred_at timestamptz = NULL)
+RETURNS TABLE (outcome text, reason text, state text, authorized bigint, captured bigint, refunded bigint,
+               refund_pending bigint, version bigint, reason_code text)
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_transition IS 'Applies one command or fact to a charge, atomically.';
+
+DROP FUNCTION @extschema@.idem_charge_lookup;
+CREATE FUNCTION @extschema@.idem_charge_lookup(scope text, charge_id text)
+RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint,
+               settled bigint, version bigint, outcome_unknown boolean, needs_review boolean, capturable bigint,
+               refundable bigint, disputed bigint, amount bigint, currency text, auto_capture boolean,
+               card_brand text, country text, acquirers text[], downstream_key uuid, trace_id text, metadata jsonb,
+               created_at timestamptz, updated_at timestamptz, surplus_captured bigint, surplus_returned bigint)
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_lookup IS 'Reads a charge. No row if there is none.';
+
+DROP FUNCTION @extschema@.idem_charge_operations;
+CREATE FUNCTION @extschema@.idem_charge_operations(scope text, charge_id text)
+RETURNS TABLE (kind text, ref text, status text, amount bigint, final boolean, commanded boolean, acquirer text,
+               acquirer_ref text, provider_key uuid, created_at timestamptz, updated_at timestamptz, currency text,
+               surplus boolean)
+LANGUAGE c SECURITY DEFINER ROWS 3 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_operations IS 'One row for each operation of a charge, oldest first.';
+
+DROP FUNCTION @extschema@.idem_charge_changes;
+CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
+RETURNS TABLE (change_id bigint, scope text, charge_id text, version bigint, at timestamptz, event text, ref text,
+               amount bigint, state text, authorized bigint, captured bigint, refunded bigint,
+               refund_pending bigint, trace_id text, currency text)
+LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_charge_changes IS
+  'The changes that a consumer has not acknowledged, in order for each charge.';
+
+DROP FUNCTION @extschema@.idem_review_resolve;
+CREATE FUNCTION @extschema@.idem_review_resolve(
+  scope text, charge_id text, review_id int, note text, what_happened text = NULL, amount bigint = NULL)
+RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, refund_pending bigint, version bigint)
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
+  'Closes a review with a note and the fact that is really true, which frees or confirms the reserved amount.';
+
+DROP FUNCTION @extschema@.idem_attempt_begin;
+CREATE FUNCTION @extschema@.idem_attempt_begin(scope text, charge_id text, ref text)
+RETURNS TABLE (action text, attempt int, acquirer text, provider_key uuid, kind text, amount bigint, currency text,
+               payment_ref text, send_by timestamptz, retry_at timestamptz, reason text, trace_id text,
+               auto_capture boolean, final boolean, acquirer_ref text, metadata jsonb, acquirer_amount bigint,
+               details jsonb, payment_key uuid, reason_code text)
+LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_attempt_begin IS
+  'Says what to do next about an operation: send, resend, inquire, wait, done or review. Commit before doing it.';
+
+DROP FUNCTION @extschema@.idem_webhook_receive;
+CREATE FUNCTION @extschema@.idem_webhook_receive(endpoint text, headers jsonb, body anycompatible, url text = NULL)
+RETURNS TABLE (outcome text, reason text, event_id text, event_type text, scope text, charge_id text, fact text,
+               ref text, amount bigint, state text, currency text, reason_code text)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION @extschema@.idem_webhook_receive IS 'Verifies a delivery, drops replays, and applies its charge facts.';
+
+-- The view stays, since users' own may depend on it.
+ALTER FUNCTION idempotency.reviews_of RENAME TO earlier_reviews_of;
+CREATE FUNCTION idempotency.reviews_of(scope text, charge_id text)
+RETURNS TABLE (review_id int, kind text, operation text, ref text, amount bigint, acquirer text, acquirer_ref text,
+               since timestamptz, advice text, currency text, severity text)
+LANGUAGE c SECURITY DEFINER ROWS 1 AS 'MODULE_PATHNAME', 'idem_reviews_of';
+COMMENT ON FUNCTION idempotency.reviews_of IS 'Internal: the open reviews of one charge.';
+
+CREATE OR REPLACE VIEW idempotency.reviews AS
+SELECT c.scope, c.charge_id, r.review_id, r.kind, r.operation, r.ref, r.amount, r.currency, r.acquirer,
+       r.acquirer_ref, r.since, r.advice, r.severity
+-- As a subquery, the clock is read once and the index is used. OFFSET keeps Citus from sending the function to a shard.
+-- Without IS NOT NULL, the planner expects a third of all charges.
+FROM (SELECT scope, charge_id FROM idempotency.charges
+      WHERE review_at IS NOT NULL AND review_at <= (SELECT clock_timestamp()) OFFSET 0) c,
+     idempotency.reviews_of(c.scope, c.charge_id) r;
+
+DROP FUNCTION idempotency.earlier_reviews_of;
+
+CREATE OR REPLACE VIEW idempotency.unmatched_events AS
+SELECT endpoint, event_id, event_type, received_at, 'no charge has been found for it' AS reason, fact, acquirer,
+       acquirer_ref, payment_ref, provider_key, amount, currency, 'awaiting_charge' AS reason_code
+FROM idempotency.waiting_facts WHERE unmatched_at <= clock_timestamp()
+UNION ALL
+SELECT endpoint, event_id, event_type, received_at, problem, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unreadable'
+FROM idempotency.webhook_events WHERE problem IS NOT NULL;
+
+CREATE OR REPLACE FUNCTION idempotency.current_alerts()
+RETURNS TABLE (rank int, severity text, kind text, subject text, count bigint, summary text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+DECLARE
+  -- This also loads the library, without which a new session doesn't know its settings.
+  distributed CONSTANT boolean := idempotency.is_distributed();
+  hour_ago CONSTANT timestamptz := statement_timestamp() - interval '1 hour';
+  retrying_count bigint;
+  acquirer_row record;
+BEGIN
+  RETURN QUERY
+  SELECT 1, 'page', 'authorization_rate', acquirer, size::bigint,
+         format('%s%% of the last %s authorizations were approved, against %s%% before.',
+                round(100 * recent::numeric, 1), size, round(100 * baseline::numeric, 1))
+  FROM idempotency.authorization_drops;
+
+  RETURN QUERY
+  WITH reviews AS MATERIALIZED (SELECT kind, acquirer, severity FROM idempotency.reviews)
+  SELECT 2, 'page', kind, acquirer, count(*),
+         CASE kind WHEN 'surplus_approval' THEN 'Customers have a second approval.'
+                   ELSE 'Customers have paid more or less than was meant.' END || ' See idempotency.reviews.'
+  FROM reviews WHERE severity = 'page' GROUP BY kind, acquirer
+  UNION ALL
+  SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
+  FROM reviews WHERE severity <> 'page' HAVING count(*) > 0;
+
+  -- On Citus the limit is for each scope.
+  SELECT CASE WHEN distributed THEN max(waiting) ELSE sum(waiting) END INTO retrying_count
+  FROM (SELECT count(*) AS waiting FROM idempotency.call_queue WHERE retrying GROUP BY scope) scopes;
+  RETURN QUERY
+  SELECT 3, 'page', 'retry_queue_full', NULL, retrying_count, 'New authorizations are being rejected as overloaded.'
+  WHERE retrying_count >= current_setting('idempotency.max_retry_queue')::int;
+
+  RETURN QUERY
+  SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
+  FROM idempotency.discrepancies GROUP BY acquirer
+  UNION ALL
+  SELECT 6, 'ticket', 'settlement_file_missing', d.acquirer, 1, 'Money is overdue, and no file has come since it was taken.'
+  FROM idempotency.settlement_deadlines d
+  WHERE EXISTS (SELECT FROM idempotency.overdue_charges(d.acquirer, d.delay) c
+                WHERE c.captured > 0 AND c.unreported_since > coalesce(d.last_import, '-infinity'));
+
+  FOR acquirer_row IN SELECT name, breaker_slow_call FROM idempotency.acquirers LOOP
+    RETURN QUERY
+    SELECT 7, 'ticket', 'slow_calls', acquirer_row.name, slow, 'More than one call in twenty was slow in the last hour.'
+    FROM (SELECT count(*) FILTER (WHERE latency >= acquirer_row.breaker_slow_call) AS slow, count(*) AS calls
+          FROM idempotency.attempts WHERE acquirer = acquirer_row.name AND began_at > hour_ago) last_hour
+    WHERE slow * 20 > calls;
+  END LOOP;
+
+  RETURN QUERY
+  SELECT 8, 'ticket', 'stuck_keys', NULL, count(*), 'Owners left without completing. See idempotency.stuck_keys.'
+  FROM idempotency.stuck_keys HAVING count(*) > 0
+  UNION ALL
+  SELECT 9, 'ticket', 'secret_overdue', e.name, 1, 'Rotate this secret with idem_webhook_rotate.'
+  FROM idempotency.webhook_endpoints e JOIN idempotency.webhook_secrets s ON s.endpoint = e.name
+  WHERE s.expires_at IS NULL AND s.created_at + e.rotate_every < clock_timestamp()
+  UNION ALL
+  SELECT 10, 'ticket', 'maintenance_not_running', NULL, 1, 'Housekeeping is overdue. Check the worker, or the pg_cron job.'
+  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes';
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idempotency.story_of(the_scope text, the_charge text)
+RETURNS TABLE (at timestamptz, kind text, summary text, details jsonb) LANGUAGE plpgsql ROWS 10 AS $$
+#variable_conflict use_column
+DECLARE
+  charge idempotency.charges;
+BEGIN
+  SELECT * INTO charge FROM idempotency.charges WHERE (scope, charge_id) = (the_scope, the_charge);
+  RETURN QUERY
+  SELECT charge.claimed_at, 'claim', format('key %s claimed', charge.claim_key),
+         jsonb_build_object('scope', charge.claim_scope, 'key', charge.claim_key, 'downstream_key', charge.downstream_key)
+  WHERE charge.claimed_at IS NOT NULL
+  UNION ALL
+  SELECT charge.created_at, 'purged', format('history purged, ended %s', charge.state),
+         jsonb_build_object('amount', charge.amount, 'currency', charge.currency, 'captured', charge.captured,
+                            'refunded', charge.refunded, 'settled', charge.settled)
+  WHERE charge.purged;
+
+  RETURN QUERY
+  SELECT at,
+         CASE WHEN event = 'resolved' THEN 'review'
+              WHEN event = 'reconciled' OR (event = 'settled' AND parent IS NOT NULL) THEN 'settlement'
+              WHEN details ?& '{endpoint, event_id}' THEN 'webhook' ELSE 'transition' END,
+         concat_ws(' ', event, ref, amount, currency) || ': ' || concat_ws(', ', outcome, 'now ' || state),
+         jsonb_strip_nulls(jsonb_build_object(
+           'event', event, 'outcome', outcome, 'state', state, 'ref', ref, 'amount', amount, 'currency', currency,
+           'acquirer', acquirer,
+           'acquirer_ref', acquirer_ref, 'authorization_id', authorization_id, 'response_code', response_code,
+           'provider_key', provider_key, 'what_happened', verdict, 'trace_id', trace_id, 'details', details))
+  FROM idempotency.charge_history WHERE (scope, charge_id) = (the_scope, the_charge);
+
+  RETURN QUERY
+  SELECT began_at, 'attempt',
+         format('%s %s %s at %s: %s', action, a.kind, ref, acquirer, coalesce(result, 'not finished')),
+         jsonb_strip_nulls(to_jsonb(a) - '{scope, charge_id, ref_hash}'::text[])
+  FROM idempotency.attempts a WHERE (scope, charge_id) = (the_scope, the_charge);
+
+  RETURN QUERY
+  SELECT since, 'review', kind || ': ' || advice, jsonb_strip_nulls(to_jsonb(r)) FROM idempotency.reviews_of(the_scope, the_charge) r;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idem_trace(id text, in_scope text = NULL)
+RETURNS TABLE (at timestamptz, kind text, scope text, charge_id text, summary text, details jsonb)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+#variable_conflict use_column
+DECLARE
+  most_charges CONSTANT int := 1000;
+  -- People paste ids with spaces around them.
+  wanted CONSTANT text[] := ARRAY[id, idempotency.trace_id_of(btrim(id, E' \t\r\n'))];
+  key CONSTANT uuid := CASE WHEN wanted[2] ~* '^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$' THEN wanted[2] END;
+BEGIN
+  IF id IS NULL THEN RAISE 'id must not be NULL' USING ERRCODE = 'null_value_not_allowed'; END IF;
+  IF idempotency.is_worker_node() THEN
+    RAISE 'idem_trace() cannot run on a Citus worker node'
+      USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Connect to the coordinator.';
+  END IF;
+  RETURN QUERY
+  WITH found AS MATERIALIZED (
+    SELECT DISTINCT * FROM idempotency.charges_named(wanted, key, in_scope, most_charges)
+    WHERE coalesce(scope = in_scope, true) LIMIT most_charges
+  ), stories AS MATERIALIZED (
+    SELECT s.at, s.kind, f.scope, f.charge_id, s.summary, s.details FROM found f, idempotency.story_of(f.scope, f.charge_id) s
+  ), trace_ids AS (
+    SELECT unnest(wanted) UNION SELECT details ->> 'trace_id' FROM stories
+  ), lines AS (
+    SELECT d.* FROM found f, LATERAL (SELECT * FROM idempotency.line_discrepancies d
+                                      WHERE (d.scope, d.charge_id) = (f.scope, f.charge_id) OFFSET 0) d
+    UNION SELECT * FROM idempotency.line_discrepancies WHERE reference = ANY (wanted) AND coalesce(scope = in_scope, true)
+  )
+  TABLE stories
+  UNION ALL
+  SELECT at, kind, NULL, NULL, summary, details FROM idempotency.trace_notes WHERE trace_id = ANY (ARRAY(TABLE trace_ids))
+  UNION ALL
+  SELECT found_at, 'discrepancy', scope, charge_id, format('%s on line %s of file %s', kind, line, file_id),
+         jsonb_strip_nulls(to_jsonb(lines) - '{scope, charge_id, recheck_at}'::text[])
+  FROM lines
+  UNION ALL
+  SELECT received_at, 'webhook', NULL, NULL, format('%s is waiting for its charge', event_type),
+         jsonb_strip_nulls(to_jsonb(w) - '{id, names, retry_at, quirk, stage}'::text[])
+  FROM idempotency.waiting_facts w WHERE names && wanted
+  ORDER BY 1;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idempotency.distribute_objects(partner text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  by_scope CONSTANT regclass[] := '{idempotency.keys, idempotency.charges, idempotency.charge_names,
+                                    idempotency.charge_history, idempotency.attempts, idempotency.call_queue}';
+  target regclass;
+BEGIN
+  PERFORM create_reference_table('idempotency.acquirers');
+  FOREACH target IN ARRAY by_scope LOOP
+    PERFORM create_distributed_table(target, 'scope', colocate_with => partner);
+    partner := 'idempotency.keys';
+  END LOOP;
+  FOREACH target IN ARRAY by_scope || 'idempotency.acquirers'::regclass LOOP
+    PERFORM truncate_local_data_after_distributing_table(target);
+  END LOOP;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idem_distribute(colocate_with regclass = NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+  failure text;
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+    RAISE 'Citus is not installed in this database' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'Run CREATE EXTENSION citus, and add the nodes.';
+  END IF;
+  IF NOT citus_is_coordinator() OR NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0) THEN
+    RAISE 'this server is not registered as the Citus coordinator' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'Connect to the coordinator, and call citus_set_coordinator_host.';
+  END IF;
+  -- A call that is not delegated can't raise the setting on the node that it writes to.
+  IF EXISTS (SELECT FROM run_command_on_workers('SHOW synchronous_commit') WHERE result = 'off') THEN
+    RAISE 'a Citus worker node has synchronous_commit = off' USING ERRCODE = 'object_not_in_prerequisite_state',
+      HINT = 'It could lose a key that it had granted. Turn the setting on.';
+  END IF;
+
+  -- Citus passes on no grant for an extension's schema. This one opens nothing: each object has its own.
+  SELECT result INTO failure FROM run_command_on_workers('GRANT USAGE ON SCHEMA idempotency TO PUBLIC') WHERE NOT success;
+  IF FOUND THEN
+    RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure',
+      HINT = 'Every node must be up, and CREATE EXTENSION idempotency must have been committed.';
+  END IF;
+
+  -- Each node has a table of its own for the seed, and drew its own.
+  SELECT result INTO failure
+  FROM (SELECT * FROM idempotency.installation ORDER BY created_at, seed LIMIT 1) ours,
+       run_command_on_workers(format('INSERT INTO idempotency.installation VALUES (%L, %L)', seed, to_json(created_at) #>> '{}'))
+  WHERE NOT success;
+  IF FOUND THEN RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure'; END IF;
+
+  SET LOCAL citus.multi_shard_modify_mode = 'sequential';
+  SET LOCAL citus.shard_replication_factor = 1;
+  IF NOT idempotency.is_distributed() THEN
+    PERFORM idempotency.distribute_objects(coalesce(colocate_with::text, 'none'));
+  END IF;
+  -- Forced, or a definer function and its caller could not write to one shard in one transaction.
+  PERFORM create_distributed_function(oid::regprocedure, 'scope', colocate_with => 'idempotency.keys', force_delegation => true)
+  FROM pg_proc WHERE prosupport = 'idempotency.limit_delegation'::regproc;
+  -- Nor does it pass on the grants that were made before a function was delegated, or a node added.
+  PERFORM idempotency.change_access(role, access, true) FROM idempotency.holders;
+END
+$$;
+
+-- Stored charges.
+
+-- A fact's currency was only in its details. An amount that the acquirer's minor units may have made inexact
+-- is taken for one.
+UPDATE idempotency.charge_history h SET currency = upper(coalesce(nullif(h.details ->> 'currency', ''), c.currency))
+FROM idempotency.charges c
+WHERE h.mismatched AND (c.scope, c.charge_id) = (h.scope, h.charge_id)
+  AND (upper(h.details ->> 'currency') NOT IN ('', c.currency)
+       OR EXISTS (SELECT FROM idempotency.acquirers a
+                  WHERE a.name = h.acquirer
+                    AND h.amount % (10 ^ greatest((a.currency_exponents ->> c.currency)::int - @extschema@.idem_currency_exponent(c.currency), 0))::bigint <> 0));
+
+-- A dispute may be for more than its charge.
+UPDATE idempotency.charge_history SET mismatched = false
+WHERE mismatched AND currency IS NULL AND event IN ('disputed', 'dispute_won', 'dispute_lost');
+
+-- A verdict that confirmed a fact which was merely too large confirmed its amount.
+UPDATE idempotency.charge_history resolution SET amount = fact.amount
+FROM idempotency.charge_history fact
+WHERE (fact.scope, fact.charge_id, fact.entry) = (resolution.scope, resolution.charge_id, resolution.parent)
+  AND fact.mismatched AND fact.currency IS NULL
+  AND resolution.verdict IN ('authorized', 'captured', 'settled', 'settlement_failed', 'refunded');
+
+CREATE FUNCTION idempotency.adyen_stage(event_type text) RETURNS int LANGUAGE sql IMMUTABLE RETURN CASE
+  WHEN event_type IN ('CHARGEBACK_REVERSED', 'ISSUER_RESPONSE_TIMEFRAME_EXPIRED', 'DISPUTE_DEFENSE_PERIOD_ENDED') THEN 1
+  WHEN event_type IN ('SECOND_CHARGEBACK', 'PREARBITRATION_WON', 'PREARBITRATION_LOST') THEN 2
+  WHEN event_type IN ('SCHEME_ARBITRATION_WON', 'SCHEME_ARBITRATION_LOST') THEN 3 END;
+UPDATE idempotency.charge_history SET stage = idempotency.adyen_stage(details ->> 'event_type')
+WHERE event IN ('dispute_won', 'dispute_lost');
+UPDATE idempotency.waiting_facts SET stage = idempotency.adyen_stage(event_type) WHERE fact IN ('dispute_won', 'dispute_lost');
+DROP FUNCTION idempotency.adyen_stage;
+
+CREATE FUNCTION idempotency.revise_charge(scope text, charge_id text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_revise_charge';
+DO $$
+DECLARE
+  charge record;
+BEGIN
+  -- A logical subscriber gets its publisher's entries. Its own would collide with them.
+  IF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idempotency.charges'::regclass) THEN RETURN; END IF;
+  -- A charge whose history has lost rows can't be read, and must not hold up the others.
+  FOR charge IN
+    SELECT scope, charge_id FROM idempotency.charges JOIN idempotency.charge_history USING (scope, charge_id)
+    WHERE NOT purged GROUP BY scope, charge_id, entries HAVING count(*) = entries
+  LOOP
+    PERFORM idempotency.revise_charge(charge.scope, charge.charge_id);
+  END LOOP;
+END
+$$;
+DROP FUNCTION idempotency.revise_charge;
+

@@ -1,0 +1,60 @@
+// For update scripts: brings one stored charge into line with this version's rules.
+#include "charges/call_queue.h"
+#include "core/revision.h"
+
+namespace idem::charges {
+namespace {
+
+struct StoredBooks {
+  Summary summary;
+  std::vector<std::string> queued;
+};
+
+StoredBooks read_books(pg::Session& session, const ChargeId& id) {
+  static pg::Statement read_row{R"(
+    SELECT coalesce(state, 'created'), coalesce(amount, 0), authorized, captured, refunded, refund_pending, settled,
+           review_at, unreported_since, acquirer
+    FROM idempotency.charges WHERE scope = $1 AND charge_id = $2)"};
+  static pg::Statement read_queue{
+      "SELECT ref FROM idempotency.call_queue WHERE scope = $1 AND charge_id = $2 ORDER BY ref"};
+  StoredBooks books;
+  auto& [totals, review_at, unreported_since, acquirer] = books.summary;
+  session.run(read_row, id.scope, id.charge_id)
+      .read_into(0, totals.state, totals.amount, totals.authorized, totals.captured, totals.refunded,
+                 totals.refund_pending, totals.settled, review_at, unreported_since, acquirer);
+  const pg::Rows rows = session.run(read_queue, id.scope, id.charge_id);
+  for (std::size_t row = 0; row < rows.size(); ++row) rows.read_into(row, books.queued.emplace_back());
+  return books;
+}
+
+// The entries move no total by themselves, so none of them reaches the feed.
+Datum revise(pg::Call& call) {
+  const ChargeId id = charge_id_of(call);
+  ChargeStore charges;
+  StoredCharge charge = charges.lock(id).value();
+  const StoredBooks stored = read_books(charges.session(), id);
+  const Charge before = charge;
+  const Ledger ledger(before);
+  const Revision revision = revision_of(ledger, stored.summary.totals,
+                                        charge.uses_queue ? std::optional(stored.queued) : std::nullopt);
+  const Summary summary = summary_of(ledger, reviews_of(ledger));
+
+  // A command that expects the old version was decided on the old totals.
+  const bool totals_differ = summary.totals != stored.summary.totals;
+  if (totals_differ) ++charge.version;
+  for (const std::string& ref : revision.newly_owed)
+    charges.submit(charge, {{.event = Event::revised, .ref = ref}});
+  if (revision.rise > 0) charges.submit(charge, {{.event = Event::revised, .amount = revision.rise}});
+  if (charge.entries.size() == before.entries.size()) {
+    if (totals_differ) charges.submit(charge, {{.event = Event::revised}});
+    if (!totals_differ && summary != stored.summary) charges.save(charge, summary);
+  }
+  for (const std::string& ref : change_in_work(stored.queued, work_of(ledger)).closed)
+    unqueue(charges.session(), id, ref);
+  return pg::Call::nothing();
+}
+
+}  // namespace
+}  // namespace idem::charges
+
+IDEM_FUNCTION(idem_revise_charge, idem::charges::revise)

@@ -1,0 +1,103 @@
+#include "core/targets.h"
+
+#include <charconv>
+#include <map>
+#include <tuple>
+
+namespace idem {
+namespace {
+
+class Targets {
+ public:
+  explicit Targets(std::span<Hold> holds) : holds_(holds) {
+    for (Hold& hold : holds) {
+      for (const Entry* report : hold.reports) by_report_[report->number] = &hold;
+      if (hold.operation->first_entry() != hold.approval->number)
+        by_first_entry_.emplace(hold.operation->first_entry(), &hold);
+    }
+  }
+
+  [[nodiscard]] Hold* of(const Operation& operation) const {
+    if (operation.is_reversal()) return reversed_by(operation);
+    return operation.command != nullptr ? commanded_for(operation) : named_by(operation);
+  }
+
+ private:
+  [[nodiscard]] Hold* reported_by(EntryNumber entry) const {
+    const auto found = by_report_.find(entry);
+    return found == by_report_.end() ? nullptr : found->second;
+  }
+
+  [[nodiscard]] Hold* reversed_by(const Operation& reversal) const {
+    const std::string_view digits = reversal.ref.substr(reversal_prefix.size());
+    EntryNumber approval = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), approval);
+    return reported_by(approval);
+  }
+
+  // A void that came before any approval is for the largest of that authorization at the acquirer that
+  // answered the void. Taking the first to arrive would make the result depend on the order of facts.
+  [[nodiscard]] Hold* commanded_for(const Operation& operation) const {
+    const EntryNumber parent = operation.command->parent.value_or(0);
+    if (Hold* hold = reported_by(parent)) return hold;
+    const auto [first, end] = by_first_entry_.equal_range(parent);
+    if (first == end) return nullptr;
+    return std::ranges::max_element(first, end, {},
+                                    [&](const auto& found) {
+                                      return std::tuple(
+                                          could_be_same(operation.acquirer, found.second->acquirer),
+                                          found.second->approved);
+                                    })
+        ->second;
+  }
+
+  // The approval whose reference it gives, or else the only one that it could mean.
+  [[nodiscard]] Hold* named_by(const Operation& operation) const {
+    Hold* possible = nullptr;
+    int possibilities = 0;
+    for (Hold& hold : holds_) {
+      const bool named = std::ranges::any_of(operation.entries, [&](const Entry* entry) {
+        return (could_be_same(operation.acquirer, hold.acquirer) &&
+                (hold.goes_by(entry->payment_ref) || hold.goes_by(entry->acquirer_ref))) ||
+               (entry->parent && hold.is_reported_by(*entry->parent));
+      });
+      if (named) return &hold;
+      if (!could_act_on(operation, hold)) continue;
+      possible = &hold;
+      ++possibilities;
+    }
+    return possibilities == 1 ? possible : nullptr;
+  }
+
+  std::span<Hold> holds_;
+  std::map<EntryNumber, Hold*> by_report_;
+  std::multimap<EntryNumber, Hold*> by_first_entry_;  // of its operation
+};
+
+}  // namespace
+
+void find_targets(Operations& operations, std::span<Hold> holds) {
+  if (holds.empty()) return;
+  const Targets targets(holds);
+  for (Operation& operation : operations) {
+    if (operation.family != Family::authorization) operation.hold = targets.of(operation);
+  }
+}
+
+bool could_act_on(const Operation& operation, const Hold& hold) {
+  // A void or an adjustment can't be for an authorization that was commanded after it arrived.
+  const bool changes_a_hold = operation.family == Family::void_ || operation.family == Family::adjustment;
+  if (changes_a_hold && hold.operation->command_number() > operation.first_entry()) return false;
+  return could_be_same(operation.acquirer, hold.acquirer) &&
+         std::ranges::all_of(operation.entries, [&](const Entry* entry) {
+           return could_be_same(entry->payment_ref, hold.acquirer_ref) || hold.goes_by(entry->payment_ref);
+         });
+}
+
+bool mentions(const Operation& operation, std::string_view reference) {
+  return !reference.empty() && std::ranges::any_of(operation.entries, [&](const Entry* entry) {
+    return entry->acquirer_ref == reference || entry->payment_ref == reference;
+  });
+}
+
+}  // namespace idem
