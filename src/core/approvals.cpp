@@ -13,7 +13,7 @@ bool is_about(const Entry& entry, const Hold& hold) {
 
 // Within one operation, a vague report joins an approval instead of standing as another. So the fullest come
 // first.
-std::vector<Hold> holds_of(const Operation& operation) {
+std::vector<Hold> holds_of(const Operation& operation, bool auto_capture) {
   std::vector<const Entry*> reports = approvals_of(operation);
   std::ranges::sort(reports, {}, [](const Entry* entry) {
     return std::tuple(entry->acquirer_ref.empty(), entry->acquirer.empty(), entry->acquirer,
@@ -29,6 +29,15 @@ std::vector<Hold> holds_of(const Operation& operation) {
     }
     if (hold->acquirer.empty()) hold->acquirer = report->acquirer;
     hold->reports.push_back(report);
+  }
+  for (Hold& hold : holds) {
+    for (const Entry* entry : operation.entries) {
+      const bool ends_it =
+          entry->verdict.value_or(entry->event) == Event::hold_expired && is_about(*entry, hold);
+      hold.expired = hold.expired || (ends_it && !auto_capture);
+      if (entry->event == Event::resolved && hold.is_reported_by(entry->parent.value()))
+        hold.resolutions.push_back(entry);
+    }
   }
   return holds;
 }
@@ -49,6 +58,8 @@ void merge_same_references(std::vector<Hold>& holds) {
             continue;
           hold.reports.insert(hold.reports.end(), other.reports.begin(), other.reports.end());
           other.reports.clear();
+          hold.resolutions.insert(hold.resolutions.end(), other.resolutions.begin(), other.resolutions.end());
+          hold.expired = hold.expired || other.expired;
           hold.acquirer = std::max(hold.acquirer, other.acquirer);
           if (other.operation->command_number() > hold.operation->command_number())
             hold.operation = other.operation;
@@ -79,13 +90,10 @@ void read_hold(Hold& hold, const Adjustments& adjustments, bool auto_capture) {
   hold.asked = adjustments.asked_for(hold.approval->number);
   hold.confirmed =
       std::ranges::any_of(hold.reports, [](const Entry* report) { return report->verdict.has_value(); });
-  for (const Entry* entry : hold.operation->entries) {
-    const Event event = entry->verdict.value_or(entry->event);
-    if (event == Event::hold_expired && !auto_capture && is_about(*entry, hold)) hold.expired = true;
-    if ((event == Event::voided || event == Event::refunded) && hold.is_reported_by(entry->parent.value())) {
-      hold.reversed_by_hand = entry;
-      hold.voided = !auto_capture;
-    }
+  for (const Entry* entry : hold.resolutions) {
+    if (entry->verdict != Event::voided && entry->verdict != Event::refunded) continue;
+    hold.reversed_by_hand = entry;
+    hold.voided = !auto_capture;
   }
 }
 
@@ -101,6 +109,14 @@ Tally& Tally::operator+=(const Tally& other) {
 
 bool Hold::is_being_reversed() const {
   return reversed_by_hand != nullptr || (reversal != nullptr && reversal->may_have_happened());
+}
+
+// A resolution that doesn't say what it closed can only have been for a surplus or a lapse.
+bool Hold::is_resolved(ReviewKind kind, Time since) const {
+  const bool had_no_name = kind == ReviewKind::surplus_approval || kind == ReviewKind::hold_lapsing;
+  return std::ranges::any_of(resolutions, [&](const Entry* entry) {
+    return (entry->review ? entry->review == kind : had_no_name) && entry->at > since;
+  });
 }
 
 bool Hold::goes_by(std::string_view reference) const {
@@ -119,7 +135,7 @@ std::vector<Hold> find_approvals(Operations& operations, const Adjustments& adju
     if (operation.family != Family::authorization || operation.standing != Standing::counted) continue;
     if (operation.has_ended() && operation.unanswered() && !operation.has(Role::notice))
       operation.standing = Standing::deferred;
-    std::vector<Hold> found = holds_of(operation);
+    std::vector<Hold> found = holds_of(operation, auto_capture);
     for (Hold& hold : found) read_hold(hold, adjustments, auto_capture);
     if (!found.empty() && std::ranges::all_of(found, &Hold::too_large)) {
       operation.standing = Standing::beyond_limit;

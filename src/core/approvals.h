@@ -22,6 +22,7 @@ struct Hold {
   const Operation* operation = nullptr;  // of those that it answers, the latest
   const Entry* approval = nullptr;       // the first of its reports to arrive
   std::vector<const Entry*> reports;
+  std::vector<const Entry*> resolutions;  // of the reviews that were about it
   std::string_view acquirer, acquirer_ref;
   Money approved = 0;
   Money asked = 0;         // the charge's amount at the time
@@ -41,6 +42,7 @@ struct Hold {
   [[nodiscard]] bool too_large() const { return approved > asked && !confirmed; }
   // A person has reversed it, or a reversal may have reached the acquirer.
   [[nodiscard]] bool is_being_reversed() const;
+  [[nodiscard]] bool is_resolved(ReviewKind kind, Time since) const;
   [[nodiscard]] bool goes_by(std::string_view reference) const;
   [[nodiscard]] bool is_reported_by(EntryNumber entry) const;
 };

@@ -23,6 +23,18 @@ Tally share_of(const Operation& operation) {
           .has_final = operation.final};
 }
 
+void limit_to_its_surplus(Operation& operation) {
+  const Hold* hold = operation.hold;
+  if (hold == nullptr) return;
+  const bool is_refund = operation.family == Family::refund;
+  const Money total = (is_refund ? hold->refunds.done : hold->captures.done) + operation.amount;
+  if (total > hold->amount) {
+    operation.standing = Standing::beyond_limit;
+  } else if (is_refund && total > hold->captures.done) {
+    operation.standing = Standing::deferred;
+  }
+}
+
 }  // namespace
 
 Ledger::Ledger(const std::optional<Terms>& charge_terms, std::span<const Entry> entries,
@@ -87,13 +99,13 @@ void Ledger::add_automatic_captures() {
     if (!capture.amount_known) capture.amount = capture.most = totals.amount;
   }
   for (auto hold = holds.all.rbegin(); hold != holds.all.rend(); ++hold) {
-    if (hold->voided && !capture_of(&*hold).has(Role::success)) continue;
+    if (hold->voided && capture_of(&*hold).entries.empty()) continue;
     Operation& capture = operations.emplace_front(std::move(capture_of(&*hold)));
     capture.hold = &*hold;
     capture.surplus = !hold->own;
     capture.final = true;
     if (capture.acquirer.empty()) capture.acquirer = hold->acquirer;
-    if (capture.verdict == nullptr) capture.add(Role::success);
+    if (capture.verdict == nullptr && !hold->voided) capture.add(Role::success);
     if (capture.verdict != nullptr && capture.verdict->amount) continue;
     const bool reported = std::ranges::any_of(
         capture.entries, [](const Entry* entry) { return entry->event == Event::captured && entry->amount; });
@@ -144,8 +156,10 @@ void Ledger::tally(Family family, Tally& sum, Tally Hold::*of_hold, Money limit,
     } else {
       if (operation.unanswered() && operation.has_ended() && operation.standing == Standing::counted)
         operation.standing = Standing::deferred;
-      if (share_of(operation).done > 0 && !operation.surplus && !operation.confirmed() &&
-          sum.done + operation.amount > limit) {
+      const bool is_limited = share_of(operation).done > 0 && !operation.confirmed();
+      if (is_limited && operation.surplus) {
+        limit_to_its_surplus(operation);
+      } else if (is_limited && sum.done + operation.amount > limit) {
         awaiting_room += {.done = operation.amount};
         operation.standing =
             sum.done + awaiting_room.done <= ceiling ? Standing::deferred : Standing::beyond_limit;
@@ -186,7 +200,7 @@ void Ledger::hold_back(std::span<const Entry> entries) {
   // A person has said that it was returned, but that was before it turned out to be the charge's own.
   for (const Hold* hold : holds.own) {
     if (hold->reversed_by_hand != nullptr &&
-        !is_resolved(*hold->operation, ReviewKind::wrong_reversal, *hold->reversed_by_hand))
+        !hold->is_resolved(ReviewKind::wrong_reversal, hold->reversed_by_hand->at))
       held_back += hold->amount;
   }
 }

@@ -182,7 +182,7 @@ Operation read_operation(EntryGroup group, std::span<const Attempt> attempts) {
 
 bool is_resolved(const Operation& operation, ReviewKind kind, const Entry& cause) {
   return std::ranges::any_of(operation.entries, [&](const Entry* entry) {
-    return entry->review == kind && entry->number > cause.number;
+    return entry->review == kind && entry->number >= cause.number;
   });
 }
 

@@ -99,19 +99,9 @@ class ReviewFinder {
             .acquirer_ref = hold.acquirer_ref};
   }
 
-  // A resolution of a hold counts only for that hold, since one authorization can have several. One that
-  // doesn't say what it closed can only have been for a surplus or a lapse.
-  static bool closes(const Entry& entry, ReviewKind kind, const Hold& hold) {
-    const bool is_that_kind =
-        entry.review ? entry.review == kind : kind == surplus_approval || kind == hold_lapsing;
-    return entry.event == Event::resolved && is_that_kind && hold.is_reported_by(entry.parent.value());
-  }
-
   static bool is_closed(const Review& review, const Entry& cause) {
     if (review.hold == nullptr) return is_resolved(*review.operation, review.kind, cause);
-    return std::ranges::any_of(review.operation->entries, [&](const Entry* entry) {
-      return closes(*entry, review.kind, *review.hold) && entry->number > cause.number;
-    });
+    return review.hold->is_resolved(review.kind, cause.at);
   }
 
   void add_unless_resolved(Review review, const Entry& cause) {
@@ -146,9 +136,11 @@ class ReviewFinder {
     const Hold* hold = cancellation.hold;
     const bool commanded = cancellation.command != nullptr;
     const Money kept = ledger_.captures.done - ledger_.refunds.done - ledger_.disputes.done;
-    if (kept <= 0 || (hold != nullptr && !hold->own) ||
-        (hold == nullptr && !(commanded && ledger_.holds.own.size() > 1)))
-      return;
+    if (kept <= 0 || ledger_.holds.own.empty()) return;
+    const bool is_of_the_payment =
+        hold != nullptr ? hold->own || (commanded && hold->operation == ledger_.holds.kept->operation)
+                        : commanded && ledger_.holds.own.size() > 1;
+    if (!is_of_the_payment) return;
     if (!commanded && (!cancellation.succeeded() || ledger_.captures.done < ledger_.totals.authorized))
       return;
     if (voids_an_automatic_capture(ledger_, cancellation)) return;
@@ -170,10 +162,8 @@ class ReviewFinder {
       add_unless_resolved(about(wrong_reversal, hold), *hold.reversed_by_hand);
     const std::optional<Time> warning = hold.approval->lapse_warning;
     if (!warning || ledger_.capturable() == 0 || Ledger::room_in(hold, Family::capture) <= 0) return;
-    const bool seen = std::ranges::any_of(hold.operation->entries, [&](const Entry* entry) {
-      return closes(*entry, hold_lapsing, hold) && entry->at >= warning;
-    });
-    if (!seen) reviews_.emplace_back(about(hold_lapsing, hold)).since = *warning;
+    if (!hold.is_resolved(hold_lapsing, *warning))
+      reviews_.emplace_back(about(hold_lapsing, hold)).since = *warning;
   }
 
   // A note doesn't cover a reversal that fails afterwards.
@@ -211,10 +201,10 @@ class ReviewFinder {
   }
 
   // A lost dispute pays the customer back, as a refund does. One that is larger than the payment is only
-  // exchange rates. Refunds alone can pass the charge's own limit only on a person's word.
+  // exchange rates. Refunds alone can pass the limit only on a person's word.
   void check_returns(const Tally& captures, const Tally& refunds, const Tally& disputes,
                      const Hold* surplus) {
-    if (refunds.done + disputes.done <= captures.done || (disputes.done == 0 && surplus == nullptr)) return;
+    if (refunds.done + disputes.done <= captures.done || disputes.done == 0) return;
     Tally returned{.done = refunds.done};
     const Operation* last = nullptr;
     const Entry* cause = nullptr;
@@ -232,6 +222,7 @@ class ReviewFinder {
     }
     if (returned.done <= captures.done || cause == nullptr) return;
     Review review = about(returned_twice, *last);
+    review.id = cause->number;
     review.amount = returned.done - captures.done;
     add_unless_resolved(review, *cause);
   }

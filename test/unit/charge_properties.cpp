@@ -58,7 +58,7 @@ std::string wild_step(Dice& dice, bool facts_only) {
 
 // Every review must take some finding, and be closed by any that it takes. Returns whether that was a
 // verdict.
-bool resolve_wildly(Dice& dice, TestCharge& charge) {
+bool resolve_wildly(Dice& dice, TestCharge& charge, std::string& script) {
   const Charge before = charge;
   const Ledger ledger(before);
   const std::vector<Review> reviews = reviews_of(ledger);
@@ -77,15 +77,34 @@ bool resolve_wildly(Dice& dice, TestCharge& charge) {
       BOOST_REQUIRE(error.state().code.starts_with("22"));
       continue;
     }
+    script +=
+        concat("(", name_of(review.kind), " ", review.id, ": ",
+               name_of(finding.verdict.value_or(Event::resolved)), " ", finding.amount.value_or(0), ") ");
     for (const Review& left : due_reviews(charge.ledger(), review.since + 1min)) {
       BOOST_REQUIRE_MESSAGE(left.id != review.id || left.kind != review.kind || review.since > charge.now,
-                            name_of(review.kind) << " " << review.id << " is still open after "
-                                                 << name_of(finding.verdict.value_or(Event::resolved)));
+                            "still open: " << script);
     }
     return finding.verdict.has_value();
   }
   BOOST_FAIL("nothing closes " << name_of(review.kind));
   return false;
+}
+
+// Of two equal approvals the first to arrive is kept, so what is reported of just one of them depends on
+// that.
+bool has_equal_approvals(const TestCharge& charge) {
+  const Ledger ledger = charge.ledger();
+  return std::ranges::any_of(ledger.operations, [&](const Operation& operation) {
+    return operation.command == nullptr && operation.hold != nullptr && operation.family != Family::void_ &&
+           std::ranges::count(ledger.holds.all, operation.hold->approved, &Hold::approved) > 1;
+  });
+}
+
+// Two reviews can fall on one entry, and then show one at a time. Which entry that is depends on the order.
+std::string summary_of(const std::string& script) {
+  const std::string summary = TestCharge(script).summary();
+  const std::size_t twice = summary.find(" returned_twice");
+  return twice == std::string::npos ? summary : summary.substr(0, summary.find(' ', summary.find('/')));
 }
 
 void check_limits(const TestCharge& charge, bool overruled, const std::string& script) {
@@ -126,7 +145,7 @@ BOOST_AUTO_TEST_CASE(amounts_agree_with_the_model) {
 }
 
 BOOST_AUTO_TEST_CASE(wild_events_and_resolutions_keep_the_limits) {
-  for (unsigned seed = 0; seed < 2000; ++seed) {
+  for (unsigned seed = 0; seed < 4000; ++seed) {
     Dice dice(seed);
     std::string script = dice.pick({"", "", "auto;", "absent;"});
     TestCharge charge(script);
@@ -136,14 +155,14 @@ BOOST_AUTO_TEST_CASE(wild_events_and_resolutions_keep_the_limits) {
       script += step + "; ";
       BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << script);
       BOOST_REQUIRE_NO_THROW(charge.send(step));
-      if (seed % 2 == 0 && dice.below(3) == 0) overruled = resolve_wildly(dice, charge) || overruled;
+      if (seed % 2 == 0 && dice.below(3) == 0) overruled = resolve_wildly(dice, charge, script) || overruled;
       check_limits(charge, overruled, script);
     }
   }
 }
 
 BOOST_AUTO_TEST_CASE(the_order_of_wild_facts_does_not_matter) {
-  for (unsigned seed = 0; seed < 4000; ++seed) {
+  for (unsigned seed = 0; seed < 8000; ++seed) {
     Dice dice(seed);
     std::string start =
         dice.pick({"", "", "auto;"}) + dice.pick({"", "authorize a;", "authorize a; void v;"});
@@ -154,8 +173,9 @@ BOOST_AUTO_TEST_CASE(the_order_of_wild_facts_does_not_matter) {
     for (const std::string& fact : facts) first += fact;
     std::ranges::shuffle(facts, dice);
     for (const std::string& fact : facts) second += fact;
-    const std::string one = TestCharge(start + first).summary();
-    const std::string other = TestCharge(idem::concat(start, second, first)).summary();
+    if (has_equal_approvals(TestCharge(start + first))) continue;
+    const std::string one = summary_of(start + first);
+    const std::string other = summary_of(idem::concat(start, second, first));
     BOOST_TEST(one == other,
                start << " | " << first << " gave " << one << " | " << second << " gave " << other);
   }

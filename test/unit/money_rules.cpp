@@ -128,9 +128,10 @@ BOOST_AUTO_TEST_CASE(a_challenge_can_be_cancelled_and_paid_another_way) {
   charge.send("void v");
   BOOST_TEST(charge.drive("v", "approved") == "send A, done");
   BOOST_TEST(charge.send("authorize b") == "applied");
-  // The first goes through after all. It is the one to reverse, though it arrives first.
+  // The first goes through after all. It is the surplus, though it arrives first.
   charge.run("authorized @A #pi; authorized b @B #other");
-  BOOST_TEST(work_in(charge) == "reversal:7");
+  BOOST_TEST(pages_in(charge) == "surplus_approval");
+  BOOST_TEST(reviews_of(charge.ledger()).front().acquirer == "A");
 }
 
 BOOST_AUTO_TEST_SUITE_END()
@@ -238,7 +239,7 @@ BOOST_AUTO_TEST_CASE(a_surplus_and_its_refund_are_listed_as_what_they_are) {
 }
 
 BOOST_AUTO_TEST_CASE(a_surplus_hold_that_was_captured_is_refunded_not_voided) {
-  TestAttempts charge(paid_at_a + "authorized @B #late; captured @B #cap");
+  TestAttempts charge(paid_at_a + "captured c @A; authorized @B #late; captured @B #cap");
   BOOST_TEST(charge.summary() == "captured 100/100/0/0/0 surplus_approval");
   command_reversal(charge);
   BOOST_TEST((charge.entries.back().event == Event::refund));
