@@ -70,3 +70,9 @@ SELECT token FROM idem_claim('s', 'undone', 'request') \gset
 ROLLBACK;
 SELECT outcome, attempt FROM idem_claim('s', 'undone', 'request');
 SELECT * FROM test.refusals('undone', :'token');
+
+-- After a takeover, nothing_happened can't speak for the earlier owner, so it is a plain release.
+SELECT downstream_key AS first_key FROM idem_claim('s', 'second owner', 'request', lease => :instant) \gset
+SELECT idem_release('s', 'second owner', token, nothing_happened => true) FROM idem_claim('s', 'second owner', 'request');
+SELECT outcome FROM idem_claim('s', 'second owner', 'corrected');
+SELECT outcome, attempt, downstream_key = :'first_key' AS same_key FROM idem_claim('s', 'second owner', 'request');

@@ -98,6 +98,12 @@ BOOST_AUTO_TEST_CASE(payments_go_on_from_any_step_after_a_switch_over) {
   target.run("DROP SUBSCRIPTION move");
   BOOST_TEST(target.state_of("SELECT idem_settlement_import('bank', settlement_file('x'))") == "23505");
   target.run(advance_sequences);
+  const std::string next_key = R"(
+    SELECT idem_charge_create('s', 'next', 1, 'USD'), idem_charge_transition('s', 'next', 'authorize', 'a');
+    SELECT provider_key FROM idem_charge_operations('s', 'next'))";
+  target.run("BEGIN");
+  BOOST_TEST(target.value(next_key) == source.value(next_key));
+  target.run("ROLLBACK");
 
   for (auto payment = payments.rbegin(); payment != payments.rend(); ++payment) payment->finish(target);
   // Its own worker has taken over.

@@ -102,4 +102,19 @@ BOOST_AUTO_TEST_CASE(the_reference_names_every_function_setting_and_sqlstate) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_manual_names_every_reason_code_and_kind_of_review) {
+  const auto check = [](const char* header, const std::string& enumeration, const char* page) {
+    const std::string source = contents_of(root / header);
+    const std::string manual = contents_of(root / page);
+    const std::size_t begin = source.find("names<" + enumeration + ">");
+    BOOST_REQUIRE(begin != std::string::npos);
+    const std::string list = source.substr(begin, source.find(';', begin) - begin);
+    const std::regex word(R"re("(\w+)")re");
+    for (std::sregex_iterator match(list.begin(), list.end(), word); match != std::sregex_iterator(); ++match)
+      BOOST_TEST(manual.find("`" + match->str(1) + "`") != std::string::npos, match->str(1));
+  };
+  check("src/core/reasons.h", "ReasonCode", "docs/reference.md");
+  check("src/core/charge.h", "ReviewKind", "docs/reviews.md");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -189,7 +189,7 @@ BOOST_AUTO_TEST_CASE(local_commits_and_lookups_do_not_wait) {
   BOOST_TEST(reader.receive().table() == "completed");
 }
 
-BOOST_AUTO_TEST_CASE(an_asynchronous_failover_can_pay_twice) {
+BOOST_AUTO_TEST_CASE(a_command_that_an_asynchronous_failover_lost_gets_the_same_key) {
   const Cluster standby(Cluster::StandbyOf{primary});
   standby.control("stop");
   Payment payment(1);
@@ -205,8 +205,8 @@ BOOST_AUTO_TEST_CASE(an_asynchronous_failover_can_pay_twice) {
   BOOST_TEST(payment.lost_steps(client) == "claim create command begin webhook finish import complete ");
   Payment retry(1);
   BOOST_TEST(client.value(retry.run_until(client, "begin").next_call()) == "send");
-  BOOST_TEST(client.value(provider_key) != first_key);
-  // What shows it afterwards: the acquirer's file has a line that no charge explains.
+  BOOST_TEST(client.value(provider_key) == first_key);
+  // If nobody retries, the acquirer's file has a line that no charge explains.
   client.run("SELECT idem_settlement_import('bank', settlement_file('p1.'))");
   BOOST_TEST(client.value("SELECT * FROM idem_reconcile()") == "missing_internally|1");
 }

@@ -25,7 +25,7 @@ interface Charge extends Currency, Record<keyof typeof amounts, string | null> {
   all_metadata: string | null;
 }
 
-interface Operation {
+interface Operation extends Currency {
   kind: string;
   ref: string | null;
   status: string;
@@ -33,6 +33,7 @@ interface Operation {
   acquirer: string | null;
   acquirer_ref: string | null;
   provider_key: string | null;
+  surplus: boolean;
 }
 
 function terms(pairs: Record<string, Content>): Html[] {
@@ -67,7 +68,7 @@ export async function charge(query: URLSearchParams): Promise<Page> {
       scope,
       id,
     ),
-    read<Operation>("SELECT * FROM idem_charge_operations($1, $2)", scope, id),
+    read<Operation>("SELECT *, idem_currency_exponent(currency) AS exponent FROM idem_charge_operations($1, $2)", scope, id),
     read<Step>(traceQuery, id, scope),
   ]);
   const steps = trace.filter((step) => step.charge_id === null || step.charge_id === id);
@@ -85,9 +86,9 @@ export async function charge(query: URLSearchParams): Promise<Page> {
       ${found && summary(found, scope)}
       <h2>Operations</h2>
       ${table(operations, {
-        Operation: (row) => html`${row.kind} <small>${text(row.ref)}</small>`,
+        Operation: (row) => html`${row.kind} <small>${text(row.ref)}</small> ${row.surplus && badge("surplus")}`,
         Status: (row) => badge(row.status),
-        "Amount#": (row) => money(row.amount, currency),
+        "Amount#": (row) => money(row.amount, row),
         Acquirer: (row) => text(row.acquirer),
         "Their reference": (row) => text(row.acquirer_ref),
         "Our reference": (row) => row.provider_key,

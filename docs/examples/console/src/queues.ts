@@ -33,8 +33,6 @@ interface Alert {
 }
 
 const alertPages: Record<string, string> = {
-  surplus_approval: "/reviews",
-  open_reviews: "/reviews",
   open_discrepancies: "/discrepancies",
   settlement_file_missing: "/discrepancies",
   stuck_keys: "/stuck-keys",
@@ -45,7 +43,10 @@ const alertPages: Record<string, string> = {
 export const alerts = queue<Alert>("Alerts", "Most urgent first.", sparingly("TABLE idempotency.alerts"), (rows) =>
   table(rows, {
     Severity: (row) => badge(row.severity),
-    Alert: ({ kind }) => (kind in alertPages ? html`<a href="${alertPages[kind]}">${words(kind)}</a>` : words(kind)),
+    Alert: ({ kind, summary }) => {
+      const page = summary.endsWith("idempotency.reviews.") ? "/reviews" : alertPages[kind];
+      return page === undefined ? words(kind) : html`<a href="${page}">${words(kind)}</a>`;
+    },
     About: (row) => text(row.subject),
     "Count#": (row) => count(row.count),
     Summary: (row) => row.summary.replace(/ See idempotency\.\w+\.$/, ""),

@@ -10,24 +10,27 @@ export interface Step extends ChargeId {
   /** As text, because JavaScript would round a large number in a user's JSON. */
   all_details: string | null;
   seconds: number | null;
+  /** Of the currency in the details, which a fact has if it is not in the charge's. */
+  exponent: number | null;
 }
 
 export const traceQuery = `
-  SELECT *, jsonb_pretty(details) AS all_details,
+  SELECT *, jsonb_pretty(details) AS all_details, idem_currency_exponent(details ->> 'currency') AS exponent,
          CASE WHEN charge_id IS NOT NULL AND kind = 'attempt' THEN date_part('epoch', (details ->> 'latency')::interval) END AS seconds
   FROM idem_trace($1, $2)`;
 
 const aside = (value: string | undefined): Content => value && html`· ${text(value)}`;
 
 // The summary has minor units, so a step with an amount is put into words here. A note's details are the user's.
-function describe({ kind, summary, details, charge_id: charge, seconds }: Step, currency: Currency): Content {
+function describe({ kind, summary, details, charge_id: charge, seconds, exponent }: Step, currency: Currency): Content {
   if (charge === null || details === null) return text(summary);
   if (kind === "attempt") {
     return html`${details.action} ${details.kind} at ${text(details.acquirer)} ${badge(details.result ?? "not finished")}
       <small>${seconds !== null && duration(seconds)} ${aside(details.response_code && `code ${details.response_code}`)}</small>`;
   }
   if (details.event === undefined) return text(summary);
-  return html`${words(details.event)} ${money(details.amount, currency)} <small>${aside(details.ref)}</small>
+  const own = details.currency === undefined ? currency : { currency: details.currency, exponent };
+  return html`${words(details.event)} ${money(details.amount, own)} <small>${aside(details.ref)}</small>
     ${details.outcome !== "applied" && badge(details.outcome ?? "")}`;
 }
 
