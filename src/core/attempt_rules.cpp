@@ -168,11 +168,21 @@ Step route(const Ledger& ledger, const Operation& operation, const Surroundings&
               "Every acquirer that fits is full, or its breaker is open.");
 }
 
+// A final capture releases the rest of the hold, so the captures before it must be answered first.
+bool would_release_a_pending_capture(const Ledger& ledger, const Operation& operation) {
+  return operation.family == Family::capture && operation.final &&
+         std::ranges::any_of(ledger.operations, [&](const Operation& other) {
+           return other.family == Family::capture && other.hold == operation.hold &&
+                  other.command_number() < operation.command->number && ledger.is_pending(other);
+         });
+}
+
 // Every other operation goes to the acquirer that authorized.
 Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
   const Operation* open = operation.hold == nullptr ? ledger.holds.open_for(operation) : nullptr;
-  if (open != nullptr &&
-      (!can_cancel(*open, around) || (open->acquirer_ref.empty() && open->call.in_flight(around.now)))) {
+  if (would_release_a_pending_capture(ledger, operation) ||
+      (open != nullptr &&
+       (!can_cancel(*open, around) || (open->acquirer_ref.empty() && open->call.in_flight(around.now))))) {
     return wait_for_another(operation, around.now, ReasonCode::awaiting_predecessor,
                             "The outcome of the operation that this one follows is not known yet.");
   }

@@ -25,8 +25,18 @@ bool has_outcome(const Operation& operation, Role outcome) {
   return operation.has(outcome) || (outcome == Role::success && operation.has_ended());
 }
 
+// An approval that may answer a later command must not be taken for an earlier one's, whose hold has ended.
 bool is_known_only_to_the_acquirer(const Operation& operation) {
+  if (operation.family == Family::authorization && operation.standing == Standing::deferred) return false;
   return operation.ref.empty() && !operation.acquirer_ref.empty() && !operation.mismatched;
+}
+
+EntryNumber first_answer(const Operation& operation) {
+  const auto answer = std::ranges::find_if(operation.entries, [](const Entry* entry) {
+    const Role role = role_of(entry->verdict.value_or(entry->event));
+    return role == Role::success || role == Role::failure;
+  });
+  return answer == operation.entries.end() ? never : (*answer)->number;
 }
 
 // How well a named operation fits as the report of a nameless one, from 1 to 4. It can't report a command
@@ -34,8 +44,7 @@ bool is_known_only_to_the_acquirer(const Operation& operation) {
 int fit_of(const Operation& nameless, const Operation& named) {
   const auto both = [&](Role role) { return has_outcome(nameless, role) && has_outcome(named, role); };
   const auto agree = [&](Role role) { return has_outcome(nameless, role) == has_outcome(named, role); };
-  const bool told_apart =
-      named.verdict != nullptr && nameless.news != nullptr && named.verdict->number > nameless.news->number;
+  const bool told_apart = named.verdict != nullptr && named.verdict->number > first_answer(nameless);
   if (!(both(Role::success) || both(Role::failure)) || !could_be_same(nameless.acquirer, named.acquirer) ||
       named.first_entry() < nameless.command_number() || told_apart) {
     return 0;
@@ -56,11 +65,13 @@ void join_nameless(Operations& operations) {
   for (auto operation = operations.begin(); operation != operations.end(); ++operation) {
     Candidates& alike =
         by_amount[{operation->family, operation->family == Family::void_ ? 0 : operation->amount}];
-    // The latest command chooses first, as it has the fewest to choose from.
-    if (is_nameless(*operation)) alike.nameless.push_front(&*operation);
+    if (is_nameless(*operation)) alike.nameless.push_back(&*operation);
     if (is_known_only_to_the_acquirer(*operation)) alike.named.push_back(operation);
   }
   for (auto& [amount, alike] : by_amount) {
+    // The latest command chooses first, as it has the fewest to choose from. It takes the first to arrive, so
+    // that a later report doesn't part a pair.
+    alike.named.sort([](auto one, auto other) { return one->first_entry() < other->first_entry(); });
     alike.nameless.sort(
         [](const auto* one, const auto* other) { return one->command_number() > other->command_number(); });
     for (int wanted = 4; wanted > 0; --wanted) {
@@ -126,8 +137,8 @@ Operations find_operations(const std::optional<Terms>& terms, std::span<const En
     return operations;
   }
   fill_in_amounts(operations, terms->amount);
-  join_nameless(operations);
   defer_possible_answers(operations);
+  join_nameless(operations);
   defer_premature_adjustments(operations);
   fill_in_amounts(operations, terms->amount);
   return operations;

@@ -68,7 +68,7 @@ class ReviewFinder {
     }
     for (const Hold& hold : ledger_.holds.all) hold.own ? check_own(hold) : check_surplus(hold);
     check_approved_amount();
-    check_returns(ledger_.captures, ledger_.refunds, ledger_.disputes, nullptr);
+    check_returns(nullptr);
     add_revisions();
     keep_one_for_each_id();
     return std::move(reviews_);
@@ -139,7 +139,8 @@ class ReviewFinder {
     if (kept <= 0 || ledger_.holds.own.empty()) return;
     const bool is_of_the_payment =
         hold != nullptr ? hold->own || (commanded && hold->operation == ledger_.holds.kept->operation)
-                        : commanded && ledger_.holds.own.size() > 1;
+                        : commanded && (ledger_.holds.own.size() > 1 ||
+                                        ledger_.holds.kept->approval->number < cancellation.first_entry());
     if (!is_of_the_payment) return;
     if (!commanded && (!cancellation.succeeded() || ledger_.captures.done < ledger_.totals.authorized))
       return;
@@ -158,6 +159,7 @@ class ReviewFinder {
   }
 
   void check_own(const Hold& hold) {
+    if (ledger_.holds.own.size() > 1 && hold.captures.done > 0) check_returns(&hold);
     if (hold.reversed_by_hand != nullptr)
       add_unless_resolved(about(wrong_reversal, hold), *hold.reversed_by_hand);
     const std::optional<Time> warning = hold.approval->lapse_warning;
@@ -168,7 +170,7 @@ class ReviewFinder {
 
   // A note doesn't cover a reversal that fails afterwards.
   void check_surplus(const Hold& hold) {
-    check_returns(hold.captures, hold.refunds, hold.disputes, &hold);
+    check_returns(&hold);
     if (outstanding(hold) == 0) return;
     const Entry* cause = hold.approval;
     if (hold.reversal != nullptr && hold.reversal->has(Role::failure))
@@ -202,28 +204,34 @@ class ReviewFinder {
 
   // A lost dispute pays the customer back, as a refund does. One that is larger than the payment is only
   // exchange rates. Refunds alone can pass the limit only on a person's word.
-  void check_returns(const Tally& captures, const Tally& refunds, const Tally& disputes,
-                     const Hold* surplus) {
-    if (refunds.done + disputes.done <= captures.done || disputes.done == 0) return;
-    Tally returned{.done = refunds.done};
+  void check_returns(const Hold* only) {
+    const Money captured = (only != nullptr ? only->captures : ledger_.captures).done;
+    const Money refunded = (only != nullptr ? only->refunds : ledger_.refunds).done;
+    const Money disputed = (only != nullptr ? only->disputes : ledger_.disputes).done;
+    if (refunded + disputed <= captured || disputed == 0) return;
+    Tally returned{.done = refunded};
     const Operation* last = nullptr;
     const Entry* cause = nullptr;
     for (const Operation& operation : ledger_.operations) {
       const bool lost = operation.family == Family::dispute && operation.has(Role::bad_end);
       if ((!lost && !(operation.family == Family::refund && operation.succeeded())) ||
           operation.entries.empty() || operation.standing != Standing::counted ||
-          (surplus != nullptr ? operation.hold != surplus : operation.surplus))
+          (only != nullptr ? operation.hold != only : operation.surplus))
         continue;
-      if (lost) returned += {.done = std::min(operation.amount, captures.done)};
+      const bool of_a_part =
+          operation.hold != nullptr && ledger_.holds.own.size() > 1 && operation.hold->captures.done > 0;
+      if (lost)
+        returned +=
+            {.done = std::min(operation.amount, of_a_part ? operation.hold->captures.done : captured)};
       const Entry* news = later(operation.news, operation.verdict);
       if (later(cause, news) != news) continue;
       cause = news;
       last = &operation;
     }
-    if (returned.done <= captures.done || cause == nullptr) return;
+    if (returned.done <= captured || cause == nullptr) return;
     Review review = about(returned_twice, *last);
     review.id = cause->number;
-    review.amount = returned.done - captures.done;
+    review.amount = returned.done - captured;
     add_unless_resolved(review, *cause);
   }
 

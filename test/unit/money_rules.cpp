@@ -10,6 +10,7 @@ namespace {
 
 const std::string held_at_a = "authorize a; authorized a @A #pi;";
 const std::string paid_at_a = held_at_a + "capture c; captured c;";
+const std::string in_parts = "auto; authorized @A #gift 40; authorized @A #card 60;";
 const std::string paid_twice = "auto; authorized @A #pi; authorized @B #late;";
 
 std::string work_in(const TestCharge& charge) {
@@ -84,6 +85,13 @@ BOOST_AUTO_TEST_CASE(a_capture_is_withheld_once_its_hold_has_changed) {
   for (const char* since :
        {"captured #9 10", "voided #pi", "hold_expired #pi", "captured #9 1 $EUR", "adjusted #j 70"})
     BOOST_TEST(TestAttempts(concat(held_at_a, "capture c 60;", since)).next("c") == "review", since);
+}
+
+BOOST_AUTO_TEST_CASE(a_final_capture_waits_for_the_captures_before_it) {
+  TestAttempts charge(held_at_a + "capture c 30 partial; capture d");
+  BOOST_TEST(charge.begin("d") == "wait");
+  charge.drive("c", "approved");
+  BOOST_TEST(charge.begin("d") == "send A");
 }
 
 BOOST_AUTO_TEST_CASE(no_failover_follows_a_report_that_may_be_the_payment) {
@@ -267,6 +275,25 @@ BOOST_AUTO_TEST_CASE(they_pair_off_one_to_one) {
                "partially_refunded 100/100/60/0/0");
 }
 
+BOOST_AUTO_TEST_CASE(a_new_approval_is_not_taken_for_an_old_one) {
+  for (const char* old_name : {"authorized @A #old;", ""}) {
+    TestCharge charge(concat("authorize a; authorized a @A;", old_name, "void v; voided v; authorize b"));
+    BOOST_TEST(charge.send("authorized @A #new") == "deferred");
+    charge.send("authorized b @A");
+    BOOST_TEST(charge.summary() == "authorized 100/0/0/0/0");
+    BOOST_TEST(charge.ledger().holds.kept->acquirer_ref == "new");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(true_verdicts_on_a_command_and_on_its_report_count_once) {
+  TestAttempts charge("auto; authorize a");
+  charge.drive("a", "unknown unknown unknown unknown");
+  charge.send("authorized @A #pi");
+  charge.resolve(ReviewKind::deferred_fact, Event::authorized);
+  charge.resolve(ReviewKind::calls_exhausted, Event::authorized);
+  BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");
+}
+
 BOOST_AUTO_TEST_CASE(what_differs_or_came_before_the_command_stays_apart) {
   check_orders(paid + "refund r 30", "refunded r; refunded #1 20", "partially_refunded 100/100/50/0/0");
   check_orders(paid + "refund r 30", "refunded r @x; refunded @y #1 30", "partially_refunded 100/100/60/0/0");
@@ -285,6 +312,8 @@ BOOST_AUTO_TEST_CASE(paying_more_or_less_than_was_meant_pages) {
            {paid + "disputed #d 60; dispute_lost #d; refunded #r 50", "returned_twice"},
            {paid + "disputed #d; dispute_lost #d; disputed #e; dispute_lost #e", "returned_twice"},
            {paid_twice + "refunded @B #re 100; disputed @B #d; dispute_lost @B #d", "returned_twice"},
+           {in_parts + "refunded ^gift #r 40; disputed ^gift #d 40; dispute_lost #d", "returned_twice"},
+           {"authorize a; authorized #pi; void v; declined a; captured #c", "captured_after_void"},
            {held + "void v; captured #c", "captured_after_void"},
            {held + "void v; void_failed v; captured #c", "captured_after_void"},
            {"auto; authorize a; void v; authorized a", "captured_after_void"},
@@ -299,8 +328,9 @@ BOOST_AUTO_TEST_CASE(paying_more_or_less_than_was_meant_pages) {
 
 BOOST_AUTO_TEST_CASE(ordinary_events_need_nobody) {
   for (const std::string& script :
-       {paid + "refunded #r 100", held + "capture c 40; captured c; voided #v",
-        paid + "disputed #d 103; dispute_lost #d", paid + "refunded #r 40; disputed #d 60; dispute_lost #d",
+       {in_parts + "refunded ^gift #r 40; disputed ^card #d 62; dispute_lost #d", paid + "refunded #r 100",
+        held + "capture c 40; captured c; voided #v", paid + "disputed #d 103; dispute_lost #d",
+        paid + "refunded #r 40; disputed #d 60; dispute_lost #d",
         held + "void v; void_failed v; capture c; captured c", held + "void v; captured #c; refunded #r 100",
         held + "void v; voided v; authorize b; authorized b; captured #c"}) {
     BOOST_TEST(split(TestCharge(script).summary(), ' ').size() == 2U, script);
