@@ -1,28 +1,35 @@
 -- Tables.
 
-ALTER TABLE idempotency.charges ADD first_amount bigint;
-COMMENT ON COLUMN idempotency.charges.first_amount IS 'What it was created for, if an adjustment has changed its amount.';
-
-ALTER TABLE idempotency.charge_history
-  ADD currency text, ADD payment_ref text, ADD stage int, ADD occurred_at timestamptz, ADD review text;
-COMMENT ON COLUMN idempotency.charge_history.currency IS 'The currency of amount, if that is not in the minor units of the charge.';
-
 ALTER TABLE idempotency.waiting_facts ADD stage int, ADD occurred_at timestamptz;
 
-ALTER TABLE idempotency.acquirers ADD cancel_window interval;
-ALTER TABLE idempotency.acquirers
-  ADD CONSTRAINT cancel_window_must_be_positive_up_to_100_years CHECK (cancel_window BETWEEN '1 us' AND '100 years');
+-- Citus runs this script on the coordinator, and then on each worker. What the coordinator does to a distributed
+-- table has by then reached them all. Outside a block, Citus would send the shards the whole script for each statement.
+DO $$
+BEGIN
+  IF idempotency.is_worker_node() THEN RETURN; END IF;
 
-ALTER TABLE idempotency.attempts DROP CONSTRAINT attempts_pkey;
-ALTER TABLE idempotency.attempts ADD ref_hash bytea NOT NULL DEFAULT '';
-ALTER TABLE idempotency.attempts ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
-ALTER TABLE idempotency.attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (scope, charge_id, ref_hash, attempt);
+  ALTER TABLE idempotency.charges ADD first_amount bigint;
+  ALTER TABLE idempotency.charge_history
+    ADD currency text, ADD payment_ref text, ADD stage int, ADD occurred_at timestamptz, ADD review text;
+
+  ALTER TABLE idempotency.acquirers ADD cancel_window interval;
+  ALTER TABLE idempotency.acquirers
+    ADD CONSTRAINT cancel_window_must_be_positive_up_to_100_years CHECK (cancel_window BETWEEN '1 us' AND '100 years');
+
+  ALTER TABLE idempotency.attempts DROP CONSTRAINT attempts_pkey;
+  ALTER TABLE idempotency.attempts ADD ref_hash bytea NOT NULL DEFAULT '';
+  ALTER TABLE idempotency.attempts ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
+  ALTER TABLE idempotency.attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (scope, charge_id, ref_hash, attempt);
+
+  ALTER TABLE idempotency.call_queue DROP CONSTRAINT call_queue_pkey;
+  ALTER TABLE idempotency.call_queue ADD ref_hash bytea NOT NULL DEFAULT '';
+  ALTER TABLE idempotency.call_queue ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
+  ALTER TABLE idempotency.call_queue ADD CONSTRAINT call_queue_pkey PRIMARY KEY (scope, charge_id, ref_hash);
+END
+$$;
+COMMENT ON COLUMN idempotency.charges.first_amount IS 'What it was created for, if an adjustment has changed its amount.';
+COMMENT ON COLUMN idempotency.charge_history.currency IS 'The currency of amount, if that is not in the minor units of the charge.';
 COMMENT ON INDEX idempotency.attempts_pkey IS 'Finds the attempts of a charge.';
-
-ALTER TABLE idempotency.call_queue DROP CONSTRAINT call_queue_pkey;
-ALTER TABLE idempotency.call_queue ADD ref_hash bytea NOT NULL DEFAULT '';
-ALTER TABLE idempotency.call_queue ALTER ref_hash TYPE bytea USING substr(sha256(convert_to(ref, 'UTF8')), 1, 12);
-ALTER TABLE idempotency.call_queue ADD CONSTRAINT call_queue_pkey PRIMARY KEY (scope, charge_id, ref_hash);
 COMMENT ON INDEX idempotency.call_queue_pkey IS 'Finds a queued operation.';
 
 CREATE TABLE idempotency.installation (
@@ -349,52 +356,72 @@ $$;
 
 -- Stored charges.
 
--- A fact's currency was only in its details. An amount that the acquirer's minor units may have made inexact
--- is taken for one.
-UPDATE idempotency.charge_history h SET currency = upper(coalesce(nullif(h.details ->> 'currency', ''), c.currency))
-FROM idempotency.charges c
-WHERE h.mismatched AND (c.scope, c.charge_id) = (h.scope, h.charge_id)
-  AND (upper(h.details ->> 'currency') NOT IN ('', c.currency)
-       OR EXISTS (SELECT FROM idempotency.acquirers a
-                  WHERE a.name = h.acquirer
-                    AND h.amount % (10 ^ greatest((a.currency_exponents ->> c.currency)::int - @extschema@.idem_currency_exponent(c.currency), 0))::bigint <> 0));
-
--- A dispute may be for more than its charge.
-UPDATE idempotency.charge_history SET mismatched = false
-WHERE mismatched AND currency IS NULL AND event IN ('disputed', 'dispute_won', 'dispute_lost');
-
--- A verdict that confirmed a fact which was merely too large confirmed its amount.
-UPDATE idempotency.charge_history resolution SET amount = fact.amount
-FROM idempotency.charge_history fact
-WHERE (fact.scope, fact.charge_id, fact.entry) = (resolution.scope, resolution.charge_id, resolution.parent)
-  AND fact.mismatched AND fact.currency IS NULL
-  AND resolution.verdict IN ('authorized', 'captured', 'settled', 'settlement_failed', 'refunded');
-
 CREATE FUNCTION idempotency.adyen_stage(event_type text) RETURNS int LANGUAGE sql IMMUTABLE RETURN CASE
   WHEN event_type IN ('CHARGEBACK_REVERSED', 'ISSUER_RESPONSE_TIMEFRAME_EXPIRED', 'DISPUTE_DEFENSE_PERIOD_ENDED') THEN 1
   WHEN event_type IN ('SECOND_CHARGEBACK', 'PREARBITRATION_WON', 'PREARBITRATION_LOST') THEN 2
   WHEN event_type IN ('SCHEME_ARBITRATION_WON', 'SCHEME_ARBITRATION_LOST') THEN 3 END;
-UPDATE idempotency.charge_history SET stage = idempotency.adyen_stage(details ->> 'event_type')
-WHERE event IN ('dispute_won', 'dispute_lost');
-UPDATE idempotency.waiting_facts SET stage = idempotency.adyen_stage(event_type) WHERE fact IN ('dispute_won', 'dispute_lost');
-DROP FUNCTION idempotency.adyen_stage;
-
 CREATE FUNCTION idempotency.revise_charge(scope text, charge_id text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'idem_revise_charge';
+
+UPDATE idempotency.waiting_facts SET stage = idempotency.adyen_stage(event_type) WHERE fact IN ('dispute_won', 'dispute_lost');
+
+-- Row by row, because a Citus worker can run none of our functions until its own turn has come.
 DO $$
 DECLARE
+  fact record;
   charge record;
+  own_currency text;
+  its_stage int;
 BEGIN
+  IF idempotency.is_worker_node() THEN RETURN; END IF;
+
+  FOR fact IN
+    SELECT scope, charge_id, entry, event, h.amount, mismatched, details ->> 'event_type' AS event_type,
+           upper(nullif(details ->> 'currency', '') COLLATE "C") AS currency, c.currency AS charge_currency,
+           (a.currency_exponents ->> c.currency)::int AS exponent
+    FROM idempotency.charge_history h JOIN idempotency.charges c USING (scope, charge_id)
+    LEFT JOIN idempotency.acquirers a ON a.name = h.acquirer
+    WHERE mismatched OR event IN ('dispute_won', 'dispute_lost')
+  LOOP
+    -- A fact's currency was only in its details. An amount that the acquirer's minor units may have made inexact
+    -- is taken for one.
+    own_currency := CASE
+      WHEN NOT fact.mismatched THEN NULL
+      WHEN fact.currency <> fact.charge_currency THEN fact.currency
+      WHEN fact.amount % (10 ^ greatest(fact.exponent - @extschema@.idem_currency_exponent(fact.charge_currency), 0))::bigint <> 0
+        THEN fact.charge_currency END;
+    its_stage := CASE WHEN fact.event IN ('dispute_won', 'dispute_lost') THEN idempotency.adyen_stage(fact.event_type) END;
+    -- A dispute may be for more than its charge.
+    fact.mismatched := fact.mismatched AND (own_currency IS NOT NULL OR fact.event NOT LIKE 'dispute%');
+    UPDATE idempotency.charge_history SET currency = own_currency, stage = its_stage, mismatched = fact.mismatched
+    WHERE scope = fact.scope AND charge_id = fact.charge_id AND entry = fact.entry;
+
+    -- A verdict that confirmed a fact which was merely too large confirmed its amount.
+    CONTINUE WHEN NOT fact.mismatched OR own_currency IS NOT NULL;
+    UPDATE idempotency.charge_history SET amount = fact.amount
+    WHERE scope = fact.scope AND charge_id = fact.charge_id AND parent = fact.entry
+      AND verdict IN ('authorized', 'captured', 'settled', 'settlement_failed', 'refunded');
+  END LOOP;
+
   -- A logical subscriber gets its publisher's entries. Its own would collide with them.
   IF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idempotency.charges'::regclass) THEN RETURN; END IF;
-  -- A charge whose history has lost rows can't be read, and must not hold up the others.
   FOR charge IN
-    SELECT scope, charge_id FROM idempotency.charges JOIN idempotency.charge_history USING (scope, charge_id)
-    WHERE NOT purged GROUP BY scope, charge_id, entries HAVING count(*) = entries
+    SELECT scope, charge_id, count(entry) = entries AS is_whole
+    FROM idempotency.charges LEFT JOIN idempotency.charge_history USING (scope, charge_id)
+    WHERE NOT purged GROUP BY scope, charge_id, entries
   LOOP
-    PERFORM idempotency.revise_charge(charge.scope, charge.charge_id);
+    IF charge.is_whole THEN
+      PERFORM idempotency.revise_charge(charge.scope, charge.charge_id);
+    ELSE
+      -- It can't be read, and must not hold up the others.
+      RAISE WARNING 'charge "%" in scope "%" was not revised, because its history is missing entries', charge.charge_id, charge.scope;
+    END IF;
   END LOOP;
+
+  IF idempotency.is_distributed() THEN
+    RAISE WARNING 'the update is not complete on Citus until idem_distribute() has been called again'
+      USING HINT = 'Commit, and call it before the application resumes.';
+  END IF;
 END
 $$;
-DROP FUNCTION idempotency.revise_charge;
-
+DROP FUNCTION idempotency.adyen_stage, idempotency.revise_charge;
