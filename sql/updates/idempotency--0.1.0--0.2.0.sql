@@ -391,9 +391,7 @@ BEGIN
       WHEN fact.amount % (10 ^ greatest(fact.exponent - @extschema@.idem_currency_exponent(fact.charge_currency), 0))::bigint <> 0
         THEN fact.charge_currency END;
     its_stage := CASE WHEN fact.event IN ('dispute_won', 'dispute_lost') THEN idempotency.adyen_stage(fact.event_type) END;
-    -- A dispute may be for more than its charge.
-    fact.mismatched := fact.mismatched AND (own_currency IS NOT NULL OR fact.event NOT LIKE 'dispute%');
-    UPDATE idempotency.charge_history SET currency = own_currency, stage = its_stage, mismatched = fact.mismatched
+    UPDATE idempotency.charge_history SET currency = own_currency, stage = its_stage
     WHERE scope = fact.scope AND charge_id = fact.charge_id AND entry = fact.entry;
 
     -- A verdict that confirmed a fact which was merely too large confirmed its amount.

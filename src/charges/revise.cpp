@@ -27,15 +27,28 @@ StoredBooks read_books(pg::Session& session, const ChargeId& id) {
   return books;
 }
 
+// A dispute may now be for more than its charge.
+void admit_larger_disputes(pg::Session& session, StoredCharge& charge) {
+  static pg::Statement admit{R"(
+    UPDATE idempotency.charge_history SET mismatched = false WHERE scope = $1 AND charge_id = $2 AND entry = $3)"};
+  for (Entry& entry : charge.entries) {
+    if (!entry.mismatched || !entry.currency.empty() || family_of(entry.event) != Family::dispute) continue;
+    entry.mismatched = false;
+    session.run(admit, charge.id.scope, charge.id.charge_id, entry.number);
+  }
+}
+
 // The entries move no total by themselves, so none of them reaches the feed.
 Datum revise(pg::Call& call) {
   const ChargeId id = charge_id_of(call);
   ChargeStore charges;
   StoredCharge charge = charges.lock(id).value();
   const StoredBooks stored = read_books(charges.session(), id);
+  const Money refundable = once_refundable(charge, stored.summary.totals);
+  admit_larger_disputes(charges.session(), charge);
   const Charge before = charge;
   const Ledger ledger(before);
-  const Revision revision = revision_of(ledger, stored.summary.totals,
+  const Revision revision = revision_of(ledger, stored.summary.totals, refundable,
                                         charge.uses_queue ? std::optional(stored.queued) : std::nullopt);
   const Summary summary = summary_of(ledger, reviews_of(ledger));
 

@@ -1,35 +1,42 @@
 #include "core/revision.h"
 
+#include <set>
+
 #include "core/hand_out.h"
 
 namespace idem {
 namespace {
 
-// An answer and a webhook that used to count as two.
-bool joins_two_reports(const Operation& operation) {
-  const auto has = [&](auto test) { return std::ranges::any_of(operation.entries, test); };
-  return has([](const Entry* entry) { return !entry->ref.empty(); }) &&
-         has([](const Entry* entry) { return entry->ref.empty() && !entry->acquirer_ref.empty(); }) &&
-         !has([](const Entry* entry) { return !entry->ref.empty() && !entry->acquirer_ref.empty(); });
-}
-
-// Reserved amounts were never stored. So this takes today's, and adds those that today's rules have freed.
-Money refundable_before(const Ledger& ledger, const Totals& before) {
-  const Money reserved = ledger.refunds.doubtful + ledger.disputes.taken() + ledger.held_back;
-  Tally freed;
-  for (const Operation& operation : ledger.operations) {
-    const bool was_lost = operation.family == Family::dispute && !operation.involves_money() &&
-                          operation.verdict == nullptr &&
-                          std::ranges::count(operation.entries, Event::dispute_lost, &Entry::event) != 0;
-    const bool counted_twice = (operation.family == Family::refund || operation.family == Family::dispute) &&
-                               joins_two_reports(operation);
-    const bool was_the_charges = operation.surplus && !operation.is_reversal() &&
-                                 operation.involves_money() && operation.family != Family::capture &&
-                                 !operation.entries.empty();
-    if (was_lost || counted_twice || was_the_charges) freed += {.done = operation.amount};
+// What 0.1.0 kept from further refunds for one refund or dispute. Where that depended on other operations,
+// this errs high, which only holds more back for a person to confirm.
+Money once_taken_by(const EntryGroup& group, Money charged) {
+  std::set<Role> roles;
+  std::set<Money> reported;
+  Money commanded = 0;
+  Money mentioned = 0;
+  bool confirmed = false;
+  for (const Entry* entry : group.entries) {
+    const Event event = entry->verdict.value_or(entry->event);
+    if (family_of(event) != group.family) continue;
+    const Role role = role_of(event);
+    if (entry->verdict) {
+      confirmed = true;
+      roles = {role};
+      if (role != Role::failure) roles.insert(Role::success);
+      continue;
+    }
+    roles.insert(role);
+    Money& known = role == Role::command ? commanded : mentioned;
+    known = std::max(known, entry->amount.value_or(0));
+    if (role == Role::success) reported.insert(entry->amount.value_or(commanded));
   }
-  const Money by_totals = before.captured - before.refunded - before.refund_pending - reserved;
-  return std::max<Money>(0, std::min(by_totals, ledger.refundable() - freed.done));
+  reported.erase(0);
+  const Money expected = commanded > 0 ? commanded : mentioned > 0 ? mentioned : charged;
+  const Money amount = reported.empty() ? expected : *reported.begin();
+  if (group.family == Family::dispute)
+    return roles.contains(Role::good_end) && !roles.contains(Role::bad_end) ? 0 : amount;
+  if (roles.contains(Role::failure)) return roles.contains(Role::success) ? amount : 0;
+  return confirmed || reported.empty() ? amount : std::max(commanded, *reported.rbegin());
 }
 
 // In the queue, but only ever told to wait.
@@ -44,9 +51,28 @@ bool was_waiting(const Ledger& ledger, const Operation& operation, const Totals&
 
 }  // namespace
 
-Revision revision_of(const Ledger& ledger, const Totals& before,
+Money once_refundable(const Charge& charge, const Totals& before) {
+  if (!charge.terms) return 0;
+  // No verdict had an amount, and so none joined a mismatched fact to another operation.
+  std::vector<Entry> entries = charge.entries;
+  for (Entry& entry : entries) {
+    if (entry.verdict) entry.amount.reset();
+  }
+  Tally taken;
+  for (const EntryGroup& group : group_by_name(entries, charge.terms->auto_capture)) {
+    const bool was_a_void =
+        charge.terms->auto_capture && std::ranges::any_of(group.entries, [](const Entry* entry) {
+          return entry->ref.starts_with(reversal_prefix);
+        });
+    if (group.family == Family::dispute || (group.family == Family::refund && !was_a_void))
+      taken += {.done = once_taken_by(group, charge.terms->amount)};
+  }
+  return std::max<Money>(0, before.captured - taken.done);
+}
+
+Revision revision_of(const Ledger& ledger, const Totals& before, Money refundable_before,
                      const std::optional<std::vector<std::string>>& queued) {
-  Revision revision{.newly_owed = {}, .rise = ledger.refundable() - refundable_before(ledger, before)};
+  Revision revision{.newly_owed = {}, .rise = ledger.refundable() - refundable_before};
   if (!queued) return revision;
   for (std::string& ref : work_of(ledger)) {
     const Operation* operation = ledger.commanded(ref);

@@ -14,8 +14,11 @@ struct Revision {
   Money rise = 0;  // in what can be refunded
 };
 
+// What 0.1.0 would have let be refunded, which it never stored. Facts must be marked as it marked them.
+Money once_refundable(const Charge& charge, const Totals& before);
+
 // `before` and `queued` are what the earlier rules had stored. There is no queue if no acquirer is set up.
-Revision revision_of(const Ledger& ledger, const Totals& before,
+Revision revision_of(const Ledger& ledger, const Totals& before, Money refundable_before,
                      const std::optional<std::vector<std::string>>& queued);
 
 }  // namespace idem
