@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks this checkout against each version in sql/updates/released.txt: its scripts are unchanged, and a
-# database that it made updates to just what a new installation is.
+# database that it made updates to just what a new installation is. A folder named for the version may add
+# a before.sql for that version to run, and an after.sql that checks what the update made of it.
 # shellcheck source=test/install/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -46,12 +47,17 @@ check_before_update() {
 }
 
 check_update() {
+  local cases=$checkout/test/install/$version
   new_cluster "release$$-$version"
   "$support/cluster.sh" start "release$$-$version"
   populate updated
   # The last query is for the grants, which an update may add to.
   sql -d updated -f "$support/contents.sql" | grep string_agg >"$work/rows.sql"
   sql -d updated -f "$work/rows.sql" >"$work/rows"
+  if [[ -d $cases ]]; then
+    createdb cases
+    sql -d cases -c 'CREATE EXTENSION idempotency' -f "$cases/before.sql" >/dev/null
+  fi
 
   "$support/server.sh" install "$server" "$checkout"
   check_before_update
@@ -67,17 +73,15 @@ check_update() {
   pg_dump updated | sql -d restored >/dev/null
   same "a dump loses something after the update" <(contents_of updated) <(contents_of restored)
   sql -d updated -f "$checkout/test/install/flows.sql"
+
+  [[ ! -d $cases ]] || sql -d cases -c 'ALTER EXTENSION idempotency UPDATE' -f "$cases/after.sql" >/dev/null ||
+    fail "the update got a stored case wrong"
 }
 
 PATH=$("$support/server.sh" copy "$server"):$PATH
 "$support/server.sh" install "$server" "$checkout"
-while read -r version commit <&3; do
-  old=$work/$version
-  mkdir "$old"
-  git -C "$checkout" archive "$commit" | tar -C "$old" -xf - || fail "$version needs commit $commit: is the clone shallow?"
-  [[ $(version_in "$old") == "$version" ]] || fail "$commit is not version $version"
-  borrow_objects "$checkout" "$old"
-  "$support/server.sh" install "$server" "$old"
+while read -r version _ <&3; do
+  old=$("$checkout/test/install/install_release.sh" "$server" "$version")
   check_frozen
   [[ $version == "$current" ]] || check_update
   passed "$version to $current"
