@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The extension on a Citus coordinator with two workers. It needs a server that already has Citus.
-# Usage, inside support/sandbox.sh: check.sh [same_answers | differences | stored_data | workers | standby | new_node | shard_moves]
+# Usage, inside support/sandbox.sh: check.sh [CHECK...], where the checks are those in the list near the end.
 # shellcheck disable=SC2317 # the checks are called by name
 set -euo pipefail
 # shellcheck source=test/citus/nodes.sh
@@ -55,6 +55,41 @@ stored_data() {
   distribute
   diff "$work/before" <(contents)
   sql -f test/install/flows.sql
+}
+
+# The provider key that each node gives to one command, whether it runs the call itself or delegates it.
+keys_by_node() {
+  local node scope
+  for node in "${nodes[@]}"; do
+    for scope in "'keyed'" "(SELECT 'keyed')"; do
+      on "$node" -d regression <<SQL
+BEGIN;
+SELECT FROM idem_charge_create($scope, 'c', 100, 'USD') \gset
+SELECT FROM idem_charge_transition($scope, 'c', 'authorize', 'a') \gset
+SELECT provider_key FROM idem_charge_operations($scope, 'c');
+ROLLBACK;
+SQL
+    done
+  done
+}
+
+nodes_agree_on_keys() {
+  keys_by_node >"$work/keys"
+  cat "$work/keys"
+  [[ $(grep -c . "$work/keys") == 6 && $(sort -u "$work/keys" | wc -l) == 1 ]]
+}
+
+# Each node draws a seed of its own, and must take the coordinator's. Distributing changes no key.
+same_keys() {
+  local key
+  create_database regression
+  key=$(sql -c BEGIN -c "SELECT FROM idem_charge_create('keyed', 'c', 100, 'USD'), idem_charge_transition('keyed', 'c', 'authorize', 'a')" \
+    -c "SELECT provider_key FROM idem_charge_operations('keyed', 'c')" -c ROLLBACK | tail -n 1)
+  distribute
+  nodes_agree_on_keys
+  distribute
+  nodes_agree_on_keys
+  grep -qx "$key" "$work/keys"
 }
 
 # configure SETTING VALUE NODE...
@@ -122,6 +157,7 @@ new_node() {
   distribute
   move_shards block_writes
   [[ $(sql -U shop_app -c "SELECT state FROM idem_attempt_finish('shop', 'c', 'a', 1, 'approved')") == authorized ]]
+  nodes_agree_on_keys
 }
 
 # The simulator's audit, while its shard goes back and forth in both of Citus's ways.
@@ -143,13 +179,59 @@ shard_moves() {
   ((moves > 0))
 }
 
+install_checkout() {
+  test/support/server.sh install "$IDEM_SANDBOX/server" .
+  restart_nodes
+}
+
+# Every node's objects, shards and grants, and what Citus has recorded of them. Object numbers differ, and a check
+# that is added to a shard later gets the shard's number.
+catalogs() {
+  local node
+  for node in "${nodes[@]}"; do
+    PGOPTIONS='-c citus.override_table_visibility=off -c citus.enable_manual_changes_to_shards=on' \
+      pg_dump -h "$(home_of "$node")" --binary-upgrade --schema-only -n idempotency -n public "$1" |
+      grep -vE '^(--|$|\\(un)?restrict|SET relfrozenxid|WHERE oid = )|binary_upgrade_'
+    on "$node" -d "$1" -c 'SELECT pg_describe_object(classid, objid, objsubid), distribution_argument_index, force_delegation
+                           FROM pg_dist_object ORDER BY 1'
+  done | sed -E "/^database $1/d; s/(CONSTRAINT \w+)_[0-9]{6} CHECK/\1 CHECK/"
+}
+
+# Two databases that 0.1.0 filled and distributed: one ends as a new installation, and the other has the hard cases.
+update() {
+  local old name
+  trap install_checkout EXIT
+  old=$(test/install/install_release.sh "$IDEM_SANDBOX/server" 0.1.0)
+  restart_nodes
+  create_database regression
+  sql -f "$old/test/support/everything.sql" -c 'SELECT idem_distribute()' >/dev/null
+  sql -f test/support/contents.sql | grep string_agg >"$work/rows.sql"
+  sql -f "$work/rows.sql" >"$work/before"
+  create_database cases
+  on coordinator -d cases -v histories=0 -f test/install/0.1.0/before.sql -c 'SELECT idem_distribute()' >/dev/null
+
+  install_checkout
+  trap - EXIT
+  for name in regression cases; do
+    on coordinator -d "$name" -c 'ALTER EXTENSION idempotency UPDATE' -c 'SELECT idem_distribute()'
+  done
+  on coordinator -d cases -f test/install/0.1.0/after.sql >/dev/null
+  diff "$work/before" <(sql -f "$work/rows.sql")
+  create_database fresh
+  on coordinator -d fresh -f "$old/test/support/everything.sql" -c 'SELECT idem_distribute()' >/dev/null
+  catalogs fresh >"$work/fresh"
+  catalogs regression | diff -u "$work/fresh" -
+  nodes_agree_on_keys
+  sql -c 'ALTER ROLE shop_app LOGIN' -c 'ALTER ROLE shop_admin LOGIN' -f test/install/flows.sql
+}
+
 mkdir -p "$work/results/citus"
 ln -sfn "$PWD/sql/regress" "$work/sql"
 ln -sfn "$PWD/expected" "$work/expected"
 start_nodes
 trap stop_nodes EXIT
 
-(($# > 0)) || set -- same_answers differences stored_data workers standby new_node shard_moves
+(($# > 0)) || set -- same_answers differences stored_data same_keys workers standby new_node shard_moves update
 status=0
 for name in "$@"; do
   # In the background, because a condition would turn off errexit inside it.

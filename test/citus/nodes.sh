@@ -17,6 +17,15 @@ start_nodes() {
   done
 }
 
+# They preload the library, so only this makes them see another.
+restart_nodes() {
+  local node
+  for node in "${nodes[@]}"; do
+    test/support/cluster.sh stop "$node"
+    test/support/cluster.sh start "$node"
+  done
+}
+
 stop_nodes() {
   local node
   for node in "${nodes[@]}"; do test/support/cluster.sh remove "$node"; done
