@@ -44,26 +44,25 @@ void move_at_random(History& history) {
   Dice& dice = history.dice;
   const std::size_t roll = dice.below(100);
   // Staff get to a surplus before the poller often enough only if they are hurried.
-  if (std::ranges::any_of(history.seen.queued, is_reversal) && dice.chance(30)) {
+  const bool hurried = std::ranges::any_of(history.seen.queued, is_reversal) && dice.chance(30);
+  if (hurried || roll < 14) {
     act_outside(history);
-  } else if (roll < 18) {
+  } else if (roll < 32) {
     history.created ? give_command(history) : create_charge(history);
-  } else if (roll < 42) {
+  } else if (roll < 56) {
     poll(history);
     if (history.to_drive.empty()) return;
     begin_call(history);
-  } else if (roll < 58) {
+  } else if (roll < 72) {
     if (history.responses.empty()) return;
     finish_call(history);
-  } else if (roll < 78) {
+  } else if (roll < 92) {
     if (history.outbox.empty()) return;
     deliver(history, dice.take(history.outbox));
-  } else if (roll < 81) {
+  } else if (roll < 95) {
     if (history.delivered.empty()) return;
     history.reached.insert("repeated fact");
     deliver(history, dice.pick(history.delivered));
-  } else if (roll < 95) {
-    act_outside(history);
   } else {
     if (!history.calm && !history.seen.reviews.empty())
       give_verdict(history, Review(dice.pick(history.seen.reviews)));
