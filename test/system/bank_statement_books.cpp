@@ -8,8 +8,8 @@ namespace {
 // Every pause is over at once or never, so that a seed always plays the same history. "bank" can't
 // deduplicate but can be asked, "stripe" can do both, and "adyen" can't be asked.
 constexpr const char* set_up = R"(
-  SET synchronous_commit = off;
   SET jit = off;
+  CREATE EXTENSION idempotency;
   CREATE EXTENSION pgcrypto;
   INSERT INTO idempotency.acquirers (name, priority, resend_window, max_inquiries, max_processing_time, call_timeout,
     pending_deadline, max_sends, send_backoff_cap, inquiry_backoff_cap, breaker_forced, failover_codes)
@@ -105,7 +105,7 @@ std::string Snapshot::summary() const {
   return text;
 }
 
-Books::Books() : client_(database_.connect()) {
+Books::Books() : client_(server_.connect()) {
   client_.run(set_up);
   current_ = client_.value("SELECT extversion FROM pg_extension WHERE extname = 'idempotency'") != "0.1.0";
   if (current_)

@@ -64,7 +64,8 @@ class Books {
   [[nodiscard]] const std::string& story() const { return story_; }
 
  private:
-  support::Database database_;
+  // The worker would apply waiting facts at moments that no seed decides.
+  support::Cluster server_{{"idempotency.maintenance_interval = 0", "fsync = off"}};
   support::Connection client_;
   bool current_ = false;
   std::string charge_id_;

@@ -31,7 +31,12 @@ void check_modification(const Statement& statement, const Step& step, const Paym
   if (step.kind == Kind::refund) {
     const Amount back =
         statement.refunded(View::heard, &payment) + statement.charged_back(View::heard, &payment);
-    require(back == 0 || back + step.amount <= statement.taken(View::truth, &payment), "A",
+    // A capture whose report names no payment may be this one's, for all that the database knows.
+    Amount room = statement.taken(View::truth, &payment);
+    for (const Line& line : statement.lines)
+      if (line.kind == Kind::capture && line.told && line.payment != &payment && !statement.is_placed(line))
+        room += line.amount;
+    require(back == 0 || back + step.amount <= room, "A",
             "a refund goes out though the money was reported as returned or disputed");
     return;
   }

@@ -94,6 +94,11 @@ void check_disputes(History& history) {
   for (const Line& line : statement.lines) {
     if (line.kind != Kind::dispute || !line.told || line.foreign || !is_known(statement, *line.payment))
       continue;
+    // An older ruling that arrives after a verdict, with no date, rightly opens the question again.
+    const auto reopens = [](const Review& open) {
+      return open.kind == "contradiction" && open.operation == "dispute";
+    };
+    if (line.decided && std::ranges::any_of(seen.reviews, reopens)) continue;
     const Belief belief = belief_in(line);
     if (belief == Belief::contradictory) {
       history.reached.insert("rulings in no order");
