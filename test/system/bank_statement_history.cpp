@@ -34,6 +34,8 @@ bool give_verdict(History& history, const Review& review) {
   if (!resolve(history, review)) return false;
   observe(history);
   check_verdict(history, review, before);
+  if (history.seen.waiting_events.size() < before.waiting_events.size())
+    history.reached.insert("verdict that frees a waiting fact");
   if (!overlooked && !history.seen.waiting_events.empty())
     require(!history.books.has_overlooked_facts(), "E", "a verdict left waiting a fact that it explains");
   check_books(history);

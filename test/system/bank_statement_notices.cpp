@@ -31,7 +31,8 @@ struct StripeEvent {
 };
 
 // The type is empty if Stripe sends nothing.
-StripeEvent stripe_event(const Line& line, bool auto_capture) {
+StripeEvent stripe_event(const Statement& statement, const Line& line) {
+  const bool auto_capture = statement.auto_capture;
   const std::string fact = fact_for(line);
   if (line.kind == Kind::refund || line.kind == Kind::dispute) {
     const std::string fields =
@@ -48,8 +49,11 @@ StripeEvent stripe_event(const Line& line, bool auto_capture) {
       field("capture_method", auto_capture ? "automatic" : "manual");
   if (fact == "action_required") return {"payment_intent.requires_action", fields};
   if (fact == "declined") return {"payment_intent.payment_failed", fields};
-  if (fact == "captured" || (fact == "authorized" && auto_capture))
-    return {"payment_intent.succeeded", fields + ", \"amount_received\": " + amount};
+  // With multicapture, a PaymentIntent succeeds at its last capture, and gives the total of them all.
+  if ((fact == "captured" && !line.payment->held) || (fact == "authorized" && auto_capture)) {
+    const Amount received = statement.taken(View::truth, line.payment);
+    return {"payment_intent.succeeded", fields + ", \"amount_received\": " + std::to_string(received)};
+  }
   if (fact == "authorized")
     return {"payment_intent.amount_capturable_updated", fields + ", \"amount_capturable\": " + amount};
   if (fact == "voided" || fact == "hold_expired")
@@ -59,7 +63,7 @@ StripeEvent stripe_event(const Line& line, bool auto_capture) {
 }
 
 std::string stripe_call(History& history, const Line& line) {
-  const StripeEvent event = stripe_event(line, history.statement.auto_capture);
+  const StripeEvent event = stripe_event(history.statement, line);
   if (event.type.empty()) return "";
   // A PaymentIntent's events carry its own metadata, whichever call caused them.
   std::string keyed = line.kind == Kind::refund ? line.ref : line.payment->ref;
@@ -160,7 +164,9 @@ void announce(History& history, Line& line) {
   const bool posted = post_webhook(history, line);
   if (line.foreign) return;
   // A reference that several commands share says nothing of which one it answers.
-  const bool needs_ref = commanded && (!line.done() || line.kind == Kind::adjustment);
+  const bool one_of_several =
+      line.kind == Kind::capture && line.payment->acquirer == "stripe" && line.amount < line.payment->limit;
+  const bool needs_ref = commanded && (!line.done() || line.kind == Kind::adjustment || one_of_several);
   // No webhook could find the charge of a payment that was made outside.
   const bool unknown_payment = line.kind == Kind::authorization && !commanded;
   // A second card's decline looks like the first card's, until the shop asks or the shopper returns.

@@ -24,7 +24,7 @@ Line* line_under(History& history, const Review& review) {
     // Stripe has one reference for all that befalls a payment, and its dashboard shows what went through.
     const bool by_ref = review.reference.empty() || kind == Kind::adjustment;
     const bool matches = by_ref && !review.ref.empty() ? same_ref : line.reference == reference;
-    if (matches && (found == nullptr || !found->done())) found = &line;
+    if (matches && (found == nullptr || !found->done() || (same_ref && line.done()))) found = &line;
   }
   return found;
 }

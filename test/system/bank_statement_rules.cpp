@@ -200,7 +200,12 @@ void check_end(History& history) {
     return;
   }
   history.reached.insert("books agree with the statement");
-  require(seen.queued.empty(), "A", "a finished call stays in the queue");
+  for (const std::string& ref : seen.queued) {
+    // Nothing reports the end of a challenge that was cancelled, so it waits for its inquiry.
+    const Line* line = history.statement.line_of(ref);
+    require(line != nullptr && line->told_challenge && line->payment->cancelled, "A",
+            "a finished call stays in the queue");
+  }
   require(seen.all_taken() == statement.taken(View::truth), "D",
           "in the end, money that was taken is not in the books");
   require(seen.all_refunded() >= statement.refunded(View::truth), "D",

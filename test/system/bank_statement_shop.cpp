@@ -29,9 +29,7 @@ void capture(History& history) {
   std::string arguments;
   if (history.dice.chance(40)) {
     arguments = ", 2000";
-    // Stripe captures once, unless the account has multicapture.
-    if (history.acquirers.find("stripe") == std::string::npos && history.dice.chance(60))
-      arguments += ", final => false";
+    if (history.dice.chance(60)) arguments += ", final => false";
   }
   if (command(history, Kind::capture, "capture", arguments)) set_unwanted(history, false);
 }
