@@ -88,6 +88,9 @@ BEGIN
   WHERE NOT success;
   IF FOUND THEN RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure'; END IF;
 
+  -- Citus moves shards to a new node without the acquirers, which a delegated call must find there.
+  IF idempotency.is_distributed() THEN PERFORM replicate_reference_tables('block_writes'); END IF;
+
   SET LOCAL citus.multi_shard_modify_mode = 'sequential';
   SET LOCAL citus.shard_replication_factor = 1;
   IF NOT idempotency.is_distributed() THEN

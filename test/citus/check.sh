@@ -147,7 +147,7 @@ SQL
     done | wc -l
 }
 
-# A node that joins later gets the functions and the grants.
+# A node that joins later gets the functions, the grants, the acquirers and the seed.
 new_node() {
   create_database regression
   sql -c "SELECT citus_remove_node('$(home_of worker2)', 5432)" -f test/support/everything.sql -c 'ALTER ROLE shop_app LOGIN'
