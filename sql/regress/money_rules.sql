@@ -102,6 +102,7 @@ CALL test.charge('waiting', 'authorized a @pi_11');
 SELECT outcome FROM idem_charge_transition('s', 'waiting', 'capture', 'c1', 20, final => false);
 RESET idempotency.review_deadline;
 SELECT test.stripe('payment_intent.succeeded', 'pi_11', '{"amount_received": 50}'), pg_sleep(0.002);
+SELECT step('waiting', 'c1');
 SELECT resolve('waiting', 'captured');
 SELECT count(*) FROM idempotency.waiting_facts;
 

@@ -51,7 +51,7 @@ class Work {
                 "Give the command with idem_charge_transition first.");
   }
 
-  // Nothing once the ref is a command's. Otherwise, why it is not.
+  // Makes the ref a command. If the reversal must not begin, it returns the step that says why.
   std::optional<Step> begin_reversal();
   void count_abandoned_write(const Operation& operation) const;
   Datum answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
@@ -129,6 +129,7 @@ Datum Work::begin(pg::Call& call) {
   const Charge before = charge_;
   const Ledger ledger(before);
   const Operation& operation = operation_in(ledger);
+  around_.capture_is_unread = operation.family == Family::capture && has_waiting_capture(charges_, charge_);
   const Step step = next_step(ledger, operation, around_);
 
   std::optional<std::int32_t> number;
@@ -190,6 +191,7 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
     const Ledger after(charge_);
     change_queue(charges_.session(), id_, change_in_work(work_before, work_of(after)), around_.now);
     const Totals totals = after.totals;
+    // The row and the history must go on agreeing, so totals that move need an entry.
     if (!finish.entry && totals != ledger.totals) charges_.submit(charge_, {{.event = Event::revised}});
     if (!finish.entry) return call.row(Outcome::applied, totals.state, attempt.retry_at);
   }

@@ -191,6 +191,12 @@ Delivered deliver(ChargeStore& charges, std::span<const ReportedFact> facts, con
   return last;
 }
 
+bool has_waiting_capture(ChargeStore& charges, const StoredCharge& charge) {
+  static pg::Statement find{
+      "SELECT FROM idempotency.waiting_facts WHERE names && $1 AND quirk = 'running_total' LIMIT 1"};
+  return charge.facts_are_waiting && !charges.session().run(find, names_in(charge)).empty();
+}
+
 bool collect_waiting_facts(ChargeStore& charges, StoredCharge& charge) {
   if (!charge.facts_are_waiting || !charge.terms) return false;
   bool any = false;

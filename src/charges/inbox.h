@@ -29,6 +29,9 @@ std::optional<ChargeId> find_charge(ChargeStore& charges, const ReportedFact& fa
 // Applies the facts, which are about one charge, or keeps them. The result describes the last.
 Delivered deliver(ChargeStore& charges, std::span<const ReportedFact> facts, const Origin& origin);
 
+// A kept fact reports a capture of this charge.
+bool has_waiting_capture(ChargeStore& charges, const StoredCharge& charge);
+
 // Applies the kept facts that name a locked charge. True if there were any.
 bool collect_waiting_facts(ChargeStore& charges, StoredCharge& charge);
 

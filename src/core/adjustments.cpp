@@ -22,6 +22,8 @@ Adjustments::Adjustments(Money first_amount, const Operations& operations) : fir
   std::vector<EntryNumber> commands;
   for (const Operation& operation : operations) {
     const bool adjusts = operation.family == Family::adjustment;
+    if (adjusts && operation.amount_known && (operation.command == nullptr || operation.command->parent))
+      totals_.insert(operation.amount);
     if (operation.command != nullptr && (adjusts || operation.family == Family::authorization)) {
       commands.push_back(operation.command->number);
       if (!operation.command->parent) fresh_starts_.push_back(operation.command->number);

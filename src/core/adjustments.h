@@ -1,6 +1,8 @@
 // The charge's amount, as its adjustments have changed it.
 #pragma once
 
+#include <set>
+
 #include "core/operation.h"
 
 namespace idem {
@@ -18,6 +20,8 @@ class Adjustments {
   [[nodiscard]] Money asked_for(EntryNumber approval) const;
   // The total that the hold was last adjusted to, if it was.
   [[nodiscard]] std::optional<Money> total_of(const Hold& hold) const;
+  // Some adjustment, answered or not, is for this total.
+  [[nodiscard]] bool mention(Money total) const { return totals_.contains(total); }
   // It stands only because it is the largest of several that nothing puts in order.
   [[nodiscard]] bool is_a_guess(const Operation& operation) const { return &operation == guess_; }
 
@@ -30,6 +34,7 @@ class Adjustments {
   Money first_amount_ = 0;
   std::vector<Applied> applied_;           // in order
   std::vector<EntryNumber> fresh_starts_;  // the commands that were given with no hold
+  std::set<Money> totals_;
   const Operation* guess_ = nullptr;
 };
 

@@ -18,8 +18,9 @@ struct Meaning {
 };
 
 // `success` says whether the event happened, so it is "true" in a CAPTURE_FAILED.
-constexpr std::array<Meaning, 20> meanings{{
+constexpr std::array<Meaning, 21> meanings{{
     {"AUTHORISATION", Event::authorized, Event::declined},
+    {"AUTHORISATION_ADJUSTMENT", Event::adjusted, Event::adjust_failed},
     {"EXPIRE", Event::hold_expired},
     {"CAPTURE", Event::captured, Event::capture_failed},
     {"CAPTURE_FAILED", Event::capture_failed},
@@ -100,7 +101,9 @@ void read_item(const JsonField& item, const SignedFields& fields, WebhookEvent& 
                     .payment_ref = as_name(fields.original_reference),
                     .response_code = success ? "" : name_in(item["reason"]),
                     .stage = meaning->stage,
-                    .occurred_at = meaning->stage ? time_in(item["eventDate"]) : std::nullopt};
+                    .occurred_at = meaning->stage || meaning->if_true == Event::adjusted
+                                       ? time_in(item["eventDate"])
+                                       : std::nullopt};
   if (fact.event == Event::hold_expired && !fact.payment_ref.empty()) fact.acquirer_ref = fact.payment_ref;
   // An approval of nothing only checks a card. Taking the charge's amount for it would invent a payment.
   if (!fact.amount && role_of(fact.event) == Role::success && fact.event != Event::voided) return;

@@ -1,6 +1,7 @@
 #include "core/approvals.h"
 
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace idem {
@@ -31,6 +32,7 @@ std::vector<Hold> holds_of(const Operation& operation, bool auto_capture) {
     hold->reports.push_back(report);
   }
   for (Hold& hold : holds) {
+    if (hold.acquirer.empty()) hold.acquirer = operation.call.only_acquirer();
     for (const Entry* entry : operation.entries) {
       const bool ends_it =
           entry->verdict.value_or(entry->event) == Event::hold_expired && is_about(*entry, hold);
@@ -70,23 +72,28 @@ void merge_same_references(std::vector<Hold>& holds) {
   std::erase_if(holds, [](const Hold& hold) { return hold.reports.empty(); });
 }
 
-// The least that was reported, unless a person has stated it.
-Money approved_amount(const Hold& hold) {
-  std::optional<Money> least, stated;
-  for (const Entry* report : hold.reports) {
-    if (!report->amount || report->mismatched) continue;
-    if (report->verdict) stated = report->amount;
-    least = std::min(least.value_or(*report->amount), *report->amount);
-  }
+// The least that was reported counts, unless a person has stated the amount. Stripe reports an adjusted hold
+// as an approval of the new total, which says nothing of the first.
+void settle_amount(Hold& hold, const Adjustments& adjustments) {
   const Operation& operation = *hold.operation;
-  return stated.value_or(
-      least.value_or(operation.command != nullptr ? *operation.command->amount : operation.amount));
+  const std::optional<Money> commanded =
+      operation.command != nullptr ? operation.command->amount : std::nullopt;
+  std::set<Money> amounts;
+  for (const Entry* report : hold.reports) {
+    const bool is_adjusted =
+        report->amount && !report->verdict && hold.reports.size() > 1 && adjustments.mention(*report->amount);
+    const std::optional<Money> amount = report->amount ? report->amount : commanded;
+    if (report->verdict && report->amount) amounts.clear();
+    if (amount && !is_adjusted && !report->mismatched) amounts.insert(*amount);
+  }
+  hold.amount = hold.approved = amounts.empty() ? commanded.value_or(operation.amount) : *amounts.begin();
+  hold.reported_as_more = !amounts.empty() && *amounts.rbegin() > commanded.value_or(hold.approved);
 }
 
 void read_hold(Hold& hold, const Adjustments& adjustments, bool auto_capture) {
   std::ranges::sort(hold.reports, {}, &Entry::number);
   hold.approval = hold.reports.front();
-  hold.amount = hold.approved = approved_amount(hold);
+  settle_amount(hold, adjustments);
   hold.asked = adjustments.asked_for(hold.approval->number);
   hold.confirmed =
       std::ranges::any_of(hold.reports, [](const Entry* report) { return report->verdict.has_value(); });

@@ -25,8 +25,9 @@ struct Hold {
   std::vector<const Entry*> resolutions;  // of the reviews that were about it
   std::string_view acquirer, acquirer_ref;
   Money approved = 0;
-  Money asked = 0;         // the charge's amount at the time
-  Money amount = 0;        // as approved, or as adjusted since
+  Money asked = 0;   // the charge's amount at the time
+  Money amount = 0;  // as approved, or as adjusted since
+  bool reported_as_more = false;
   bool confirmed = false;  // a person vouches for it, so no limit applies
 
   bool expired = false;

@@ -180,6 +180,10 @@ bool would_release_a_pending_capture(const Ledger& ledger, const Operation& oper
 // Every other operation goes to the acquirer that authorized.
 Step send_to_authorizer(const Ledger& ledger, const Operation& operation, const Surroundings& around) {
   const Operation* open = operation.hold == nullptr ? ledger.holds.open_for(operation) : nullptr;
+  if (around.capture_is_unread && operation.family == Family::capture) {
+    return wait_for_another(operation, around.now, ReasonCode::money_moved,
+                            "The acquirer has reported a capture that is not explained yet.");
+  }
   if (would_release_a_pending_capture(ledger, operation) ||
       (open != nullptr &&
        (!can_cancel(*open, around) || (open->acquirer_ref.empty() && open->call.in_flight(around.now))))) {
@@ -273,11 +277,8 @@ Step done(const Ledger& ledger, const Operation& operation) {
   const std::string_view status = ledger.status_of(operation);
   Step step{.reason = {status, concat("The operation is ", status, ".")}};
   const Entry* last = operation.news;
-  for (const ReasonCode ours : {ReasonCode::no_acquirer, ReasonCode::not_sent, ReasonCode::cancelled}) {
-    if (status == name_of(Event::declined) && last != nullptr && last->acquirer.empty() &&
-        last->response_code == name_of(ours))
-      step.reason.code = name_of(ours);
-  }
+  if (status == name_of(Event::declined) && last != nullptr && is_our_own_decline(*last))
+    step.reason.code = last->response_code;
   return step;
 }
 

@@ -38,6 +38,7 @@ struct Surroundings {
   Time now;
   double jitter = 0;
   Duration routing_deadline{};
+  bool capture_is_unread = false;  // a report of a capture is in the inbox, until our own are answered
   // Asks the breaker and the in-flight limit to let one write go. Nothing if they do, or else when to ask
   // again.
   std::function<std::optional<Time>(const Acquirer&)> admit{};

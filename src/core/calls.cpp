@@ -45,16 +45,21 @@ CallState state_by_results(std::span<const Attempt> latest, std::span<const Entr
 
 bool is_answered(const Call& call, std::span<const Entry* const> entries) {
   const bool failing_over = std::ranges::any_of(call.latest, is_failing_over);
-  const bool ambiguous = call.unresolved() && std::ranges::any_of(call.attempts, [&](const Attempt& attempt) {
-                           return attempt.acquirer != call.acquirer() && attempt.action != Action::inquire &&
-                                  attempt.result != CallResult::not_sent;
-                         });
+  const bool ambiguous = call.unresolved() && call.only_acquirer().empty();
   return std::ranges::any_of(entries, [&](const Entry* entry) {
     return answers(*entry, acquirer_of(*entry, entries), call.latest.front(), failing_over, ambiguous);
   });
 }
 
 }  // namespace
+
+std::string_view Call::only_acquirer() const {
+  const bool sent_elsewhere = std::ranges::any_of(attempts, [&](const Attempt& attempt) {
+    return attempt.acquirer != acquirer() && attempt.action != Action::inquire &&
+           attempt.result != CallResult::not_sent;
+  });
+  return sent_elsewhere ? "" : acquirer();
+}
 
 Time Call::last_send_by() const {
   Time last{};

@@ -33,6 +33,8 @@ struct Call {
   }
   // Nothing that we sent can have moved money.
   [[nodiscard]] bool is_unsent() const { return state == CallState::none || state == CallState::clear; }
+  // The acquirer that has had the operation, if no other can have.
+  [[nodiscard]] std::string_view only_acquirer() const;
   [[nodiscard]] Time last_send_by() const;
 };
 

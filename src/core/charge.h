@@ -2,6 +2,7 @@
 // from those.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <span>
 #include <vector>
@@ -104,6 +105,7 @@ inline constexpr auto names<ReviewKind> = words(
 constexpr bool is_about_one_operation(ReviewKind kind) { return kind < ReviewKind::surplus_approval; }
 
 using EntryNumber = std::int32_t;  // from 1, with no gaps
+inline constexpr EntryNumber never = std::numeric_limits<EntryNumber>::max();
 
 // A command that was accepted, a fact, or one of our own notes. Absent text is empty.
 struct Entry {

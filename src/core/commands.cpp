@@ -7,6 +7,8 @@ namespace {
 
 using enum ReasonCode;
 
+Reason being_adjusted() { return {adjustment_pending, "The hold is being adjusted. Wait for the answer."}; }
+
 bool may_be_approved(const Ledger& ledger) {
   return std::ranges::any_of(ledger.operations, [](const Operation& operation) {
     return operation.family == Family::authorization && is_unexplained(operation);
@@ -38,8 +40,7 @@ Reason objection_to_capture(const Ledger& ledger, const Entry& command) {
     return {no_hold, "There is no hold to capture. Authorize first."};
   if (ledger.holds.pending_void != nullptr)
     return {void_pending, "A void has been requested. Capture only if that void fails."};
-  if (ledger.pending_adjustment != nullptr)
-    return {adjustment_pending, "The hold is being adjusted. Wait for the answer."};
+  if (ledger.pending_adjustment != nullptr) return being_adjusted();
   if (ledger.capturable() == 0) {
     return {nothing_to_capture,
             "Nothing is left to capture: the rest of the hold is released, or taken by a capture that is "
@@ -90,8 +91,7 @@ Reason objection_to_adjust(const Ledger& ledger) {
     return {authorization_pending, "An authorization has no final answer yet. Wait for it, or void it."};
   if (ledger.holds.pending_void != nullptr)
     return {void_pending, "A void has been requested. Wait for its answer."};
-  if (ledger.pending_adjustment != nullptr)
-    return {adjustment_pending, "The hold is being adjusted. Wait for the answer."};
+  if (ledger.pending_adjustment != nullptr) return being_adjusted();
   if (ledger.has_live_hold() && ledger.holds.own.size() > 1)
     return {paid_in_parts, "The payment was made in parts, so there is no one hold to adjust."};
   if (ledger.has_live_hold() && ledger.terms.auto_capture)

@@ -1,14 +1,12 @@
 #include "core/entry_groups.h"
 
-#include <limits>
+#include <charconv>
 #include <map>
 #include <set>
 #include <tuple>
 
 namespace idem {
 namespace {
-
-constexpr EntryNumber never = std::numeric_limits<EntryNumber>::max();
 
 enum class NameKind { ref, acquirer_ref, mismatched };
 using Name = std::tuple<Family, NameKind, std::string_view, std::string_view>;
@@ -18,7 +16,6 @@ using Node = std::pair<const Name, Links>;
 struct Links {
   Node* parent = nullptr;
   EntryNumber command = never;
-  bool declined = false;
 };
 using Rank = std::pair<EntryNumber, Name>;
 
@@ -109,6 +106,7 @@ class Grouper {
     }
     // A mismatched fact stands apart, so that it neither answers a command nor moves a total.
     place = entry.mismatched ? Place{their_node(entry, NameKind::mismatched)} : names_of(entry);
+    if (entry.event == Event::declined) declined_references_.insert(place.theirs);
     if (role_of(entry.event) == Role::command) place.home->second.command = entry.number;
   }
 
@@ -125,27 +123,50 @@ class Grouper {
     for (const auto& [first, second] : links) join(root(first), root(second));
   }
 
-  // A second card is often tried on the payment that the first was declined for, and the acquirer's reports
-  // go on naming the first command. Their approval belongs to the latest command that has that reference.
-  void follow_second_cards() {
-    std::map<const Node*, Node*> latest_command;
+  // What is known of one authorize command.
+  struct Card {
+    Node* node = nullptr;
+    std::set<const Node*> references{};
+    bool declined = false;
+    const Entry* approval = nullptr;
+  };
+
+  std::map<EntryNumber, Card> cards() {
+    std::map<EntryNumber, Card> found;
     for (const Entry& entry : entries_) {
-      const auto [home, theirs] = place_of(entry.number);
-      if (home == nullptr || std::get<Family>(home->first) != Family::authorization) continue;
-      Node* const owner = root(home);
-      if (owner->second.command == never) continue;
-      owner->second.declined = owner->second.declined || entry.event == Event::declined;
-      if (theirs == nullptr) continue;
-      Node*& latest = latest_command.try_emplace(theirs, owner).first->second;
-      if (latest->second.command < owner->second.command) latest = owner;
+      const auto [home, theirs] = place_of(entry.verdict ? entry.parent.value() : entry.number);
+      if (home == nullptr || std::get<Family>(home->first) != Family::authorization ||
+          root(home)->second.command == never)
+        continue;
+      Card& card = found[root(home)->second.command];
+      card.node = root(home);
+      card.declined = card.declined || entry.event == Event::declined;
+      if (entry.verdict.value_or(entry.event) == Event::authorized) card.approval = &entry;
+      if (theirs != nullptr) card.references.insert(theirs);
     }
+    return found;
+  }
+
+  // A second card is often tried on the payment that the first was declined for, and the acquirer's reports
+  // go on naming the first command. Their approval belongs to the latest command that has that reference, or
+  // that was approved for as much with none.
+  void follow_second_cards() {
+    if (std::ranges::count(entries_, Event::authorize, &Entry::event) < 2) return;
+    const std::map<EntryNumber, Card> all = cards();
     for (const Entry& entry : entries_) {
       Place& place = place_of(entry.number);
-      if (entry.event != Event::authorized && entry.event != Event::hold_expired) continue;
-      const auto latest = latest_command.find(place.theirs);
-      if (latest != latest_command.end() && latest->second->second.command < entry.number &&
-          root(place.home)->second.declined) {
-        place.home = latest->second;
+      if ((entry.event != Event::authorized && entry.event != Event::hold_expired) || place.theirs == nullptr)
+        continue;
+      const auto first = all.find(root(place.home)->second.command);
+      if (first == all.end() || !first->second.declined) continue;
+      for (auto later = std::next(first); later != all.end() && later->first < entry.number; ++later) {
+        const Card& card = later->second;
+        const std::optional<Money> asked = entries_[later->first - 1].amount;
+        const bool nameless = card.references.empty() && card.approval != nullptr &&
+                              declined_references_.contains(place.theirs) &&
+                              could_be_same(card.approval->acquirer, entry.acquirer) &&
+                              entry.amount.value_or(*asked) == asked;
+        if (nameless || card.references.contains(place.theirs)) place.home = card.node;
       }
     }
   }
@@ -155,10 +176,17 @@ class Grouper {
   std::map<Name, Links> nodes_;
   std::map<std::string_view, std::string_view> acquirers_;  // by the references that they use
   std::set<std::string_view> refunding_reversals_;
-  std::set<const Node*> converted_;
+  std::set<const Node*> converted_, declined_references_;
 };
 
 }  // namespace
+
+EntryNumber approval_reversed_by(std::string_view ref) {
+  EntryNumber approval = 0;
+  if (ref.starts_with(reversal_prefix))
+    std::from_chars(ref.data() + reversal_prefix.size(), ref.data() + ref.size(), approval);
+  return std::max(approval, 0);
+}
 
 std::vector<EntryGroup> group_by_name(std::span<const Entry> entries, bool auto_capture) {
   return Grouper(entries, auto_capture).groups();

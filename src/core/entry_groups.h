@@ -13,6 +13,9 @@ namespace idem {
 // have such a ref.
 inline constexpr std::string_view reversal_prefix = "reversal:";
 
+// That number, or 0 if the ref is no reversal's.
+EntryNumber approval_reversed_by(std::string_view ref);
+
 // A resolution that says what a mismatched fact comes to in the charge's currency, so that the fact can
 // count.
 inline bool converts(const Entry& entry) {

@@ -12,7 +12,14 @@ Reason obstacle_to_authorization(const Ledger& ledger, const Operation& operatio
     const bool challenges_the_customer =
         other.command == nullptr && other.has(Role::notice) && other.unanswered() && !other.has_ended() &&
         !other.reviewed && (other.standing == Standing::deferred || ledger.holds.is_open(other));
-    return is_unexplained(other) || challenges_the_customer;
+    // The reports of a second card can bear the first one's name.
+    const bool challenged_since = &other != &operation && !operation.call.attempts.empty() &&
+                                  std::ranges::any_of(other.entries, [&](const Entry* entry) {
+                                    return other.command != nullptr &&
+                                           entry->event == Event::action_required &&
+                                           entry->at > operation.call.attempts.front().began_at;
+                                  });
+    return is_unexplained(other) || challenges_the_customer || challenged_since;
   });
   const bool paid_in_part =
       (ledger.has_live_hold() || ledger.captures.taken() > 0) && ledger.totals.authorized < operation.amount;
@@ -34,12 +41,17 @@ Money pending_ahead(const Ledger& ledger, const Operation& operation) {
   return ahead.pending;
 }
 
-// Money that has moved outside since the command, and that no person has told apart from it.
+// Money that has moved outside since the command.
 bool has_moved_since(const Ledger& ledger, const Operation& operation, auto is_alike) {
   return std::ranges::any_of(ledger.operations, [&](const Operation& other) {
     return other.command == nullptr && other.first_entry() > operation.command->number &&
-           other.involves_money() && !other.surplus && !other.reviewed && is_alike(other);
+           other.involves_money() && !other.surplus && is_alike(other);
   });
+}
+
+// A refund or a dispute shows that there has been a capture, though none has been reported.
+bool implies_a_capture(const Ledger& ledger) {
+  return ledger.captures.done == 0 && ledger.refunds.doubtful + ledger.disputes.doubtful > 0;
 }
 
 Reason obstacle_to_capture(const Ledger& ledger, const Operation& operation) {
@@ -50,7 +62,10 @@ Reason obstacle_to_capture(const Ledger& ledger, const Operation& operation) {
   const bool overtaken = has_moved_since(ledger, operation, [](const Operation& other) {
     return other.family == Family::capture || other.family == Family::adjustment;
   });
-  if (operation.amount <= left && operation.hold->captures.taken() <= operation.hold->amount && !overtaken)
+  const bool paid_by_a_surplus = std::ranges::any_of(
+      ledger.holds.all, [](const Hold& hold) { return hold.captures.taken() > 0 && outstanding(hold) > 0; });
+  if (operation.amount <= left && operation.hold->captures.taken() <= operation.hold->amount && !overtaken &&
+      !paid_by_a_surplus && !implies_a_capture(ledger))
     return {};
   return {money_moved, "The hold has been captured or changed in some other way since the command."};
 }
@@ -59,8 +74,10 @@ Reason obstacle_to_capture(const Ledger& ledger, const Operation& operation) {
 Money safely_captured(const Ledger& ledger) {
   Money captured = ledger.captures.done;
   for (const Operation& other : ledger.operations) {
-    if (other.surplus || other.reviewed || !other.succeeded() || other.standing != Standing::counted)
-      continue;
+    if (other.surplus || other.reviewed) continue;
+    if (other.family == Family::capture && other.standing == Standing::deferred && other.has(Role::failure))
+      captured -= other.amount;
+    if (!other.succeeded() || other.standing != Standing::counted) continue;
     if (other.family == Family::capture && other.has(Role::bad_end)) captured -= other.amount;
     if (other.family == Family::void_ && ledger.terms.auto_capture && other.hold != nullptr)
       captured -= other.hold->amount;
@@ -85,7 +102,7 @@ Reason obstacle_to_refund(const Ledger& ledger, const Operation& operation) {
 
 // For a void or an adjustment.
 Reason obstacle_to_change(const Ledger& ledger, const Operation& operation) {
-  if (ledger.captures.taken() > 0)
+  if (ledger.captures.taken() > 0 || implies_a_capture(ledger))
     return {money_moved, "The hold has been captured, or may have been, since the command."};
   if (operation.family == Family::void_) return {};
   if (ledger.holds.pending_void != nullptr)
@@ -112,8 +129,7 @@ Reason obstacle_without_a_hold(const Ledger& ledger, const Operation& operation)
 }  // namespace
 
 bool is_unexplained(const Operation& operation) {
-  return operation.standing != Standing::counted && operation.involves_money() && !operation.surplus &&
-         !(operation.reviewed && operation.standing == Standing::deferred);
+  return operation.standing != Standing::counted && operation.involves_money() && !operation.surplus;
 }
 
 Reason obstacle_to(const Ledger& ledger, const Operation& operation) {
@@ -153,8 +169,12 @@ std::vector<std::string> calls_owed(const Ledger& ledger) {
     if (ledger.is_unsettled(operation) && !operation.escalated && !is_withheld(ledger, operation))
       refs.emplace_back(operation.ref);
   }
+  // Judging a reversal reads the whole charge, so they are handed out a few at a time.
+  constexpr std::size_t most_reversals = 16;
+  const std::size_t most_refs = refs.size() + most_reversals;
   for (const Hold& hold : ledger.holds.all) {
-    if (hold.reversal == nullptr && may_reverse(ledger, hold)) refs.push_back(reversal_ref(hold));
+    if (refs.size() < most_refs && hold.reversal == nullptr && may_reverse(ledger, hold))
+      refs.push_back(reversal_ref(hold));
   }
   std::ranges::sort(refs);
   return refs;

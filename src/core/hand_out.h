@@ -30,7 +30,7 @@ struct WorkChange {
 
 WorkChange change_in_work(const std::vector<std::string>& before, const std::vector<std::string>& after);
 
-// Reported, and neither in the totals nor seen by a person.
+// Reported, but not in the totals. Only a later fact or a verdict explains it, and no note does.
 bool is_unexplained(const Operation& operation);
 
 }  // namespace idem

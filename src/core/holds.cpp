@@ -59,11 +59,14 @@ class HoldFinder {
   }
 
   void apply_void(Operation& operation) {
-    if (operation.command == nullptr)
-      return operation.has(Role::success) ? apply_outside_void(operation) : void();
-    if (operation.hold != nullptr && !operation.is_reversal()) operation.hold->void_command = &operation;
+    if (operation.command != nullptr && operation.hold != nullptr && !operation.is_reversal())
+      operation.hold->void_command = &operation;
     if (!operation.has(Role::success)) return;
-    if (operation.hold == nullptr) return void(cancelled_.insert(operation.command->parent.value()));
+    if (operation.command == nullptr) return apply_outside_void(operation);
+    if (operation.hold == nullptr) {
+      cancelled_.insert(operation.command->parent.value());
+      return;
+    }
     end_hold(*operation.hold, operation);
     if (operation.is_reversal() || operation.command->amount != operation.hold->asked) return;
     // It was given for the whole of a payment in parts.
@@ -129,9 +132,9 @@ class HoldFinder {
         in_use_ = operation.hold;
         use_is_doubtful_ = operation.has(Role::failure);
       }
-      const bool unusual = auto_capture_ ? operation.has(Role::failure) : operation.succeeded();
-      if (operation.family == Family::capture && !operation.mismatched && unusual)
-        unusual_captures_.insert(operation.hold);
+      if (operation.family != Family::capture || operation.mismatched) return;
+      if (operation.has(Role::failure)) capture_failed_.insert(operation.hold);
+      if (operation.succeeded()) captured_.insert(operation.hold);
     }
   }
 
@@ -150,28 +153,59 @@ class HoldFinder {
     }
     if (!add_up(found))
       std::erase_if(found, [](const Hold* hold) { return !hold->live() || hold->is_being_reversed(); });
+    if (!add_up(found)) leave_out_an_extra(found);
     return add_up(found) ? found : std::vector<Hold*>();
   }
 
-  // The one that has paid, or else can pay. Between equals, the first to arrive.
+  // One more approval must not break up the parts. A whole one takes their place, unless they are in use.
+  void leave_out_an_extra(std::vector<Hold*>& found) const {
+    Tally total;
+    for (const Hold* hold : found) total += {.done = hold->approved};
+    const Hold* extra = nullptr;
+    for (const Hold* hold : found) {
+      const bool may_go = hold != in_use_ && (in_use_ != nullptr || hold->approved != hold->asked);
+      if (may_go && total.done - hold->approved == hold->asked &&
+          (extra == nullptr || hold->approval->number > extra->approval->number))
+        extra = hold;
+    }
+    std::erase(found, extra);
+  }
+
+  // Larger is better, and each field counts for more than those after it.
+  [[nodiscard]] auto merit_of(const Hold& hold) const {
+    const bool used_by_a_command = &hold == in_use_;
+    const bool given_up = hold.void_command != nullptr &&
+                          (auto_capture_ || hold.void_command->command->number < latest_command_);
+    const bool has_paid = auto_capture_ ? !capture_failed_.contains(&hold) : captured_.contains(&hold);
+    // Among those that have ended, the latest command's tells the charge's state.
+    const int recency = hold.live() ? 0 : hold.operation->command_number();
+    const bool commanded = hold.operation->command != nullptr;
+    const int earliness = -hold.approval->number;
+    return std::tuple(used_by_a_command, !hold.is_being_reversed(), !(given_up && has_paid), has_paid,
+                      hold.live(), recency, hold.voided, hold.approved, commanded, earliness);
+  }
+
+  // A void cancels the payment, so no other approval of that payment may bring the charge back.
+  [[nodiscard]] static bool cancels(const Hold& voided, const Hold& other, EntryNumber latest_command) {
+    if (voided.operation == other.operation) return true;
+    const EntryNumber command = voided.void_command != nullptr ? voided.void_command->command->number : 0;
+    const bool are_parts = voided.approved < voided.asked && other.approved < other.asked;
+    const EntryNumber known_since =
+        other.operation->command != nullptr ? other.operation->command_number() : other.approval->number;
+    return known_since < command || (are_parts && command > latest_command);
+  }
+
   std::vector<Hold*> best_approval() {
-    const auto preference = [&](const Hold& hold) {
-      const bool captured = unusual_captures_.contains(&hold) != auto_capture_;
-      const bool wanted = !auto_capture_ || hold.void_command == nullptr;
-      const int recency = hold.live() ? 0 : hold.operation->command_number();
-      return std::tuple(&hold == in_use_, !hold.is_being_reversed(), captured, hold.live(), wanted, recency,
-                        hold.voided, hold.approved, hold.operation->command != nullptr,
-                        -hold.approval->number);
-    };
-    // A void cancels the authorization, so another approval of it must not bring the charge back.
-    std::set<const Operation*> voided;
+    std::vector<const Hold*> voided;
     for (const Hold& hold : holds_.all) {
-      if (hold.voided && !hold.is_being_reversed() && !hold.too_large()) voided.insert(hold.operation);
+      if (hold.voided && !hold.is_being_reversed() && !hold.too_large()) voided.push_back(&hold);
     }
     Hold* best = nullptr;
     for (Hold& hold : holds_.all) {
-      if (hold.too_large() || (hold.live() && &hold != in_use_ && voided.contains(hold.operation))) continue;
-      if (best == nullptr || preference(hold) > preference(*best)) best = &hold;
+      const bool cancelled = std::ranges::any_of(
+          voided, [&](const Hold* other) { return cancels(*other, hold, latest_command_); });
+      if (hold.too_large() || (hold.live() && &hold != in_use_ && cancelled)) continue;
+      if (best == nullptr || merit_of(hold) > merit_of(*best)) best = &hold;
     }
     return best != nullptr ? std::vector{best} : std::vector<Hold*>();
   }
@@ -223,8 +257,7 @@ class HoldFinder {
   bool auto_capture_;
   Holds holds_;
   std::set<EntryNumber> cancelled_;  // entries of authorizations that were voided with no approval
-  // Holds whose automatic capture has failed; or else, holds that have been captured.
-  std::set<const Hold*> unusual_captures_;
+  std::set<const Hold*> captured_, capture_failed_;
   const Hold* in_use_ = nullptr;
   bool use_is_doubtful_ = false;
   bool money_moved_ = false;

@@ -90,7 +90,9 @@ void Ledger::add_automatic_captures() {
       const bool fits_better = hold == nullptr || (own->amount == report.amount && report.hold == nullptr);
       if (fits_better && could_act_on(report, *own)) hold = own;
     }
-    if (hold == nullptr && !holds.own.empty()) return false;  // It is of a payment that we know nothing of.
+    // It is of a payment that we know nothing of, or for more than this one can give.
+    if (hold == nullptr ? !holds.own.empty() : report.amount_known && report.amount > hold->amount)
+      return false;
     absorb(capture_of(hold), report);
     return true;
   });
@@ -106,7 +108,9 @@ void Ledger::add_automatic_captures() {
     capture.final = true;
     if (capture.acquirer.empty()) capture.acquirer = hold->acquirer;
     if (capture.verdict == nullptr && !hold->voided) capture.add(Role::success);
-    if (capture.verdict != nullptr && capture.verdict->amount) continue;
+    if (capture.confirmed() &&
+        (capture.verdict->amount || capture.verdict->review == ReviewKind::amount_mismatch))
+      continue;
     const bool reported = std::ranges::any_of(
         capture.entries, [](const Entry* entry) { return entry->event == Event::captured && entry->amount; });
     capture.amounts_differ = capture.amounts_differ || (reported && capture.amount != hold->amount);
@@ -180,7 +184,7 @@ void Ledger::tally(Family family, Tally& sum, Tally Hold::*of_hold, Money limit,
 
 // Exchange rates move, so a dispute has no limit.
 Tally Ledger::share_of_dispute(Operation& dispute) const {
-  const Money captured = dispute.surplus ? dispute.hold->captures.done : captures.done;
+  const Money captured = captured_for(dispute);
   if (dispute.standing == Standing::counted && !dispute.confirmed() &&
       (captured == 0 || !dispute.has(Role::success)))
     dispute.standing = Standing::deferred;

@@ -32,6 +32,11 @@ class Ledger {
   // The same, of one part of a payment in parts.
   [[nodiscard]] static Money room_in(const Hold& part, Family family);
 
+  // The captured money that a dispute can be of.
+  [[nodiscard]] Money captured_for(const Operation& dispute) const {
+    return (dispute.surplus ? dispute.hold->captures : captures).done;
+  }
+
   [[nodiscard]] bool has_live_hold() const { return std::ranges::any_of(holds.own, &Hold::live); }
   [[nodiscard]] const Operation* operation_with(EntryNumber entry) const;
   // What an approval or a verdict merely implies has no entry of its own, and goes by the approval's.

@@ -3,6 +3,8 @@
 #include <set>
 #include <tuple>
 
+#include "core/reasons.h"
+
 namespace idem {
 namespace {
 
@@ -141,6 +143,12 @@ bool Operation::is_contradicted() const {
   if (family == Family::authorization) return false;
   if (family == Family::dispute) return has(Role::good_end) && has(Role::bad_end);
   return has(Role::failure) && (has(Role::success) || has(Role::good_end));
+}
+
+bool is_our_own_decline(const Entry& entry) {
+  const auto is = [&](ReasonCode why) { return entry.response_code == name_of(why); };
+  return entry.event == Event::declined && entry.acquirer.empty() &&
+         (is(ReasonCode::no_acquirer) || is(ReasonCode::not_sent) || is(ReasonCode::cancelled));
 }
 
 std::vector<const Entry*> approvals_of(const Operation& authorization) {

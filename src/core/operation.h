@@ -80,6 +80,9 @@ bool is_resolved(const Operation& operation, ReviewKind kind, const Entry& cause
 // Reads it again, with the other's entries too.
 void absorb(Operation& operation, const Operation& other);
 
+// We gave the authorization up, and no acquirer refused it. The entry's response code says why.
+bool is_our_own_decline(const Entry& entry);
+
 // The entries that report an approval, less those that a verdict has struck out.
 std::vector<const Entry*> approvals_of(const Operation& authorization);
 

@@ -32,8 +32,9 @@ Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& 
   if (!currency || currency->code != source.currency || (fact.amount && !amount))
     entry.currency = currency ? currency->code : fact.currency;
   // Exchange rates can take a dispute past the charge's amount.
-  entry.mismatched = !entry.currency.empty() ||
-                     (amount > largest_amount_of(charge) && family_of(fact.event) != Family::dispute);
+  const bool may_exceed =
+      family_of(fact.event) == Family::dispute || family_of(fact.event) == Family::adjustment;
+  entry.mismatched = !entry.currency.empty() || (amount > largest_amount_of(charge) && !may_exceed);
   // The amount that comes with a void or an expiry is whatever was left, which says nothing new.
   const bool amount_matters = role_of(fact.event) != Role::bad_end || fact.event == Event::dispute_lost;
   if (entry.mismatched || (amount_matters && family_of(fact.event) != Family::void_))
@@ -55,22 +56,34 @@ Entry plain_entry(const Charge& charge, const ReportedFact& fact, const Source& 
 
 // With several captures under one name, only the total tells which of them the report confirms.
 std::optional<Entries> split_running_total(const Ledger& ledger, Entry entry, std::string& spare) {
-  const bool several = std::ranges::any_of(ledger.operations, [](const Operation& operation) {
-    return operation.family == Family::capture && operation.command != nullptr &&
+  // Among several approvals, the total is that of the one that it names.
+  const auto named = std::ranges::find_if(ledger.holds.all,
+                                          [&](const Hold& hold) { return hold.goes_by(entry.acquirer_ref); });
+  const Hold* part = ledger.holds.all.size() > 1 && named != ledger.holds.all.end() ? &*named : nullptr;
+  const Tally& captures = part != nullptr ? part->captures : ledger.captures;
+  const auto is_its_capture = [&](const Operation& operation) {
+    return operation.family == Family::capture && (part == nullptr || operation.hold == part);
+  };
+  const bool several = std::ranges::any_of(ledger.operations, [&](const Operation& operation) {
+    return is_its_capture(operation) && operation.command != nullptr &&
            (!operation.final || operation.has(Role::failure));
   });
   if (!several || !entry.amount) return Entries{entry};
-  const Money news = *entry.amount - ledger.captures.done;
+  const Money news = *entry.amount - captures.done;
   if (news <= 0) return Entries{};
-  if (news != ledger.captures.pending) {
+  if (news != captures.pending) {
     // The total may or may not include the pending captures. Their answers will tell.
-    if (ledger.captures.pending > 0) return std::nullopt;
+    if (captures.pending > 0) return std::nullopt;
     spare = concat(entry.acquirer_ref.substr(0, 230), " to ", *entry.amount);
-    return Entries{{.event = entry.event, .acquirer = entry.acquirer, .acquirer_ref = spare, .amount = news}};
+    return Entries{{.event = entry.event,
+                    .acquirer = entry.acquirer,
+                    .acquirer_ref = spare,
+                    .amount = news,
+                    .payment_ref = entry.acquirer_ref}};
   }
   Entries entries;
   for (const Operation& operation : ledger.operations) {
-    if (operation.family != Family::capture || !ledger.is_pending(operation)) continue;
+    if (!is_its_capture(operation) || !ledger.is_pending(operation)) continue;
     entries.push_back({.event = entry.event,
                        .ref = operation.ref,
                        .acquirer = entry.acquirer,

@@ -73,7 +73,14 @@ bool may_reverse(const Ledger& ledger, const Hold& hold) {
 bool is_wrong_reversal(const Ledger& ledger, const Operation& reversal) {
   if (!reversal.may_have_happened()) return false;
   if (reversal.command == nullptr) return reversal.hold != nullptr && reversal.hold->own;
-  return reversal.hold == nullptr || !is_second_payment(ledger, *reversal.hold);
+  if (reversal.hold == nullptr || !is_second_payment(ledger, *reversal.hold)) return true;
+  // Somebody else has returned the other payment meanwhile, so that neither is left.
+  const EntryNumber answered = reversal.news != nullptr ? reversal.news->number : never;
+  return std::ranges::any_of(ledger.operations, [&](const Operation& other) {
+    return other.family == Family::refund && other.command == nullptr && !other.surplus &&
+           other.succeeded() && other.standing == Standing::counted && other.amount == reversal.amount &&
+           other.first_entry() > reversal.command->number && other.first_entry() < answered;
+  });
 }
 
 std::string reversal_ref(const Hold& hold) {

@@ -27,9 +27,10 @@ bool voids_an_automatic_capture(const Ledger& ledger, const Operation& operation
 
 // Exchange rates explain a little more than was captured, but not half as much again.
 bool is_outsize_dispute(const Ledger& ledger, const Operation& operation) {
-  const Money captured = operation.surplus ? operation.hold->captures.done : ledger.captures.done;
-  return operation.family == Family::dispute && operation.amount_known && operation.involves_money() &&
-         operation.amount > captured + captured / 2;
+  if (operation.family != Family::dispute || !operation.amount_known || !operation.involves_money())
+    return false;
+  const Money captured = ledger.captured_for(operation);
+  return operation.amount > captured + captured / 2;
 }
 
 std::optional<ReviewKind> trouble_with(const Ledger& ledger, const Operation& operation) {
@@ -65,6 +66,7 @@ class ReviewFinder {
       if (operation.is_reversal() && is_wrong_reversal(ledger_, operation))
         add_unless_resolved(about(wrong_reversal, operation), *operation.entries.front());
       if (operation.family == Family::void_ && !operation.is_reversal()) check_void(operation);
+      if (operation.family == Family::adjustment) check_adjustment(operation);
     }
     for (const Hold& hold : ledger_.holds.all) hold.own ? check_own(hold) : check_surplus(hold);
     check_approved_amount();
@@ -117,7 +119,9 @@ class ReviewFinder {
     const bool uncovered =
         kind == deferred_fact && operation.command != nullptr && operation.has(Role::success);
     review.pages = kind == beyond_limit || kind == amount_mismatch || kind == settlement_failed ||
-                   uncovered || (kind == contradiction && voids_an_automatic_capture(ledger_, operation));
+                   uncovered ||
+                   (kind == contradiction &&
+                    (operation.family == Family::capture || voids_an_automatic_capture(ledger_, operation)));
     if (kind == unanswered) review.since = operation.command->deadline;
     if (kind == deferred_fact && !uncovered) {
       const auto fact =
@@ -139,8 +143,7 @@ class ReviewFinder {
     if (kept <= 0 || ledger_.holds.own.empty()) return;
     const bool is_of_the_payment =
         hold != nullptr ? hold->own || (commanded && hold->operation == ledger_.holds.kept->operation)
-                        : commanded && (ledger_.holds.own.size() > 1 ||
-                                        ledger_.holds.kept->approval->number < cancellation.first_entry());
+                        : commanded && ledger_.holds.own.size() > 1;
     if (!is_of_the_payment) return;
     if (!commanded && (!cancellation.succeeded() || ledger_.captures.done < ledger_.totals.authorized))
       return;
@@ -156,6 +159,14 @@ class ReviewFinder {
     Review review = about(captured_after_void, cancellation);
     review.amount = kept;
     add_unless_resolved(review, *later(cause, cancellation.entries.front()));
+  }
+
+  // The hold was captured before its new total had been agreed.
+  void check_adjustment(const Operation& adjustment) {
+    const bool overtaken = adjustment.command != nullptr && adjustment.unanswered() &&
+                           adjustment.hold != nullptr && adjustment.hold->own && ledger_.captures.done > 0;
+    if (overtaken && ledger_.captures.done != adjustment.amount)
+      add_unless_resolved(about(approval_mismatch, adjustment), *adjustment.command);
   }
 
   void check_own(const Hold& hold) {
@@ -198,7 +209,7 @@ class ReviewFinder {
       return operation.family == Family::capture && operation.command != nullptr &&
              operation.command->amount_stated && operation.succeeded();
     });
-    if (available != meant && ledger_.captures.done != meant && !chosen)
+    if (((available != meant && ledger_.captures.done != meant) || first.reported_as_more) && !chosen)
       add_unless_resolved(about(approval_mismatch, first), *first.approval);
   }
 

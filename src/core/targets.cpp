@@ -1,15 +1,20 @@
 #include "core/targets.h"
 
-#include <charconv>
 #include <map>
 #include <tuple>
 
 namespace idem {
 namespace {
 
+bool is_refusal(const Entry* entry) { return entry->event == Event::declined && !is_our_own_decline(*entry); }
+
 class Targets {
  public:
-  explicit Targets(std::span<Hold> holds) : holds_(holds) {
+  Targets(const Operations& operations, std::span<Hold> holds) : holds_(holds) {
+    for (const Operation& operation : operations) {
+      if (operation.family == Family::authorization && operation.command != nullptr)
+        authorizations_[operation.command->number] = &operation;
+    }
     for (Hold& hold : holds) {
       for (const Entry* report : hold.reports) by_report_[report->number] = &hold;
       if (hold.operation->first_entry() != hold.approval->number)
@@ -18,7 +23,7 @@ class Targets {
   }
 
   [[nodiscard]] Hold* of(const Operation& operation) const {
-    if (operation.is_reversal()) return reversed_by(operation);
+    if (operation.is_reversal()) return reported_by(approval_reversed_by(operation.ref));
     return operation.command != nullptr ? commanded_for(operation) : named_by(operation);
   }
 
@@ -28,20 +33,13 @@ class Targets {
     return found == by_report_.end() ? nullptr : found->second;
   }
 
-  [[nodiscard]] Hold* reversed_by(const Operation& reversal) const {
-    const std::string_view digits = reversal.ref.substr(reversal_prefix.size());
-    EntryNumber approval = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), approval);
-    return reported_by(approval);
-  }
-
   // A void that came before any approval is for the largest of that authorization at the acquirer that
   // answered the void. Taking the first to arrive would make the result depend on the order of facts.
   [[nodiscard]] Hold* commanded_for(const Operation& operation) const {
     const EntryNumber parent = operation.command->parent.value_or(0);
     if (Hold* hold = reported_by(parent)) return hold;
     const auto [first, end] = by_first_entry_.equal_range(parent);
-    if (first == end) return nullptr;
+    if (first == end) return operation.has(Role::success) ? nullptr : possible_answer_to(parent);
     return std::ranges::max_element(first, end, {},
                                     [&](const auto& found) {
                                       return std::tuple(
@@ -49,6 +47,20 @@ class Targets {
                                           found.second->approved);
                                     })
         ->second;
+  }
+
+  // An approval that names no command, or an earlier one, may be the answer that an authorization never had.
+  // A void of that authorization was meant for it.
+  [[nodiscard]] Hold* possible_answer_to(EntryNumber command) const {
+    const auto authorization = authorizations_.find(command);
+    if (authorization == authorizations_.end() ||
+        std::ranges::any_of(authorization->second->entries, is_refusal))
+      return nullptr;
+    const auto next = std::next(authorization);
+    const auto report = by_report_.upper_bound(command);
+    const bool in_time =
+        report != by_report_.end() && (next == authorizations_.end() || report->first < next->first);
+    return in_time && report->second->approval->number > command ? report->second : nullptr;
   }
 
   // The approval whose reference it gives, or else the only one that it could mean.
@@ -70,6 +82,7 @@ class Targets {
   }
 
   std::span<Hold> holds_;
+  std::map<EntryNumber, const Operation*> authorizations_;  // by command
   std::map<EntryNumber, Hold*> by_report_;
   std::multimap<EntryNumber, Hold*> by_first_entry_;  // of its operation
 };
@@ -78,7 +91,7 @@ class Targets {
 
 void find_targets(Operations& operations, std::span<Hold> holds) {
   if (holds.empty()) return;
-  const Targets targets(holds);
+  const Targets targets(operations, holds);
   for (Operation& operation : operations) {
     if (operation.family != Family::authorization) operation.hold = targets.of(operation);
   }

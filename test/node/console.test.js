@@ -75,7 +75,7 @@ test("money has ISO's decimals, and every digit", async (t) => {
 
 test("the queues list what needs a person", async (t) => {
   assert.match(await textAt(t, "reviews"), /beyond limit.*2\.50 USD/s);
-  assert.match(await textAt(t, "alerts"), /open reviews.*open discrepancies.*stuck keys/s);
+  assert.match(await textAt(t, "alerts"), /beyond limit.*open discrepancies.*stuck keys/s);
   assert.match(await textAt(t, search(`stuck ${markup}`)), /No charge has this id.*Stuck keys/s);
 });
 

@@ -1,8 +1,10 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
+#include "core/listing.h"
+#include "core/reversals.h"
 #include "money_model.h"
-#include "test_charge.h"
+#include "test_attempts.h"
 
 namespace {
 
@@ -90,6 +92,26 @@ bool resolve_wildly(Dice& dice, TestCharge& charge, std::string& script) {
   return false;
 }
 
+// Takes one step for one of the refs that need a call, as a poller would.
+void poll_wildly(Dice& dice, TestAttempts& charge, std::string& script) {
+  const Charge before = charge;
+  const Ledger ledger(before);
+  const std::vector<std::string> work = work_of(ledger);
+  if (work.empty()) return;
+  const std::string& ref = work[dice.below(work.size())];
+  if (ledger.commanded(ref) == nullptr)
+    charge.submit({reversal_of(*std::ranges::find(ledger.holds.all, ref, reversal_ref), kept(ref))});
+  charge.now += 1min;
+  script += concat("<", ref, ": ", charge.begin(ref));
+  const std::string result =
+      dice.pick({"approved", "approved", "declined", "unknown", "not_sent", "pending"});
+  if (charge.step.send_by) {
+    const auto number = static_cast<std::int32_t>(std::ranges::count(charge.attempts, ref, &Attempt::ref));
+    charge.finish(ref, number, result, kept(dice.pick({"", "3", "4"})));
+  }
+  script += concat(" ", result, "> ");
+}
+
 // Of two equal approvals the first to arrive is kept, so what is reported of just one of them depends on
 // that.
 bool has_equal_approvals(const TestCharge& charge) {
@@ -110,7 +132,7 @@ std::string summary_of(const std::string& script) {
 void check_limits(const TestCharge& charge, bool overruled, const std::string& script) {
   const Ledger ledger = charge.ledger();
   const Totals& totals = ledger.totals;
-  for (const Operation& operation : ledger.operations) BOOST_REQUIRE(!ledger.status_of(operation).empty());
+  for (const ListedOperation& row : list_operations(ledger)) BOOST_REQUIRE(!row.status.empty());
   BOOST_REQUIRE_MESSAGE(totals.settled <= totals.captured, script);
   const bool adjusted = script.find("adjust") != std::string::npos;
   BOOST_REQUIRE_MESSAGE(
@@ -148,13 +170,15 @@ BOOST_AUTO_TEST_CASE(wild_events_and_resolutions_keep_the_limits) {
   for (unsigned seed = 0; seed < 4000; ++seed) {
     Dice dice(seed);
     std::string script = dice.pick({"", "", "auto;", "absent;"});
-    TestCharge charge(script);
+    TestAttempts charge(script);
+    charge.acquirers = {acquirer_named("x"), acquirer_named("y")};
     bool overruled = false;
     for (int count = 0; count < 20; ++count) {
       const std::string step = !charge.terms && count == 6 ? "created" : wild_step(dice, false);
       script += step + "; ";
       BOOST_TEST_INFO_SCOPE("seed " << seed << ": " << script);
       BOOST_REQUIRE_NO_THROW(charge.send(step));
+      if (seed % 3 == 0) poll_wildly(dice, charge, script);
       if (seed % 2 == 0 && dice.below(3) == 0) overruled = resolve_wildly(dice, charge, script) || overruled;
       check_limits(charge, overruled, script);
     }

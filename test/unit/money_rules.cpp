@@ -82,8 +82,8 @@ BOOST_AUTO_TEST_CASE(a_resend_is_judged_as_a_send_is) {
 }
 
 BOOST_AUTO_TEST_CASE(a_capture_is_withheld_once_its_hold_has_changed) {
-  for (const char* since :
-       {"captured #9 10", "voided #pi", "hold_expired #pi", "captured #9 1 $EUR", "adjusted #j 70"})
+  for (const char* since : {"captured #9 10", "voided #pi", "hold_expired #pi", "captured #9 1 $EUR",
+                            "refunded #r 10", "disputed #d", "adjusted #j 70"})
     BOOST_TEST(TestAttempts(concat(held_at_a, "capture c 60;", since)).next("c") == "review", since);
 }
 
@@ -92,6 +92,36 @@ BOOST_AUTO_TEST_CASE(a_final_capture_waits_for_the_captures_before_it) {
   BOOST_TEST(charge.begin("d") == "wait");
   charge.drive("c", "approved");
   BOOST_TEST(charge.begin("d") == "send A");
+}
+
+BOOST_AUTO_TEST_CASE(a_note_on_a_report_lets_no_call_go) {
+  TestAttempts authorization("authorize a; authorized @A #pi");
+  authorization.resolve(ReviewKind::deferred_fact, {});
+  BOOST_TEST(authorization.next("a") == "review");
+  TestAttempts refund(paid_at_a + "refund r 30; refunded #re 30");
+  refund.resolve(ReviewKind::deferred_fact, Event::refunded);
+  BOOST_TEST(refund.next("r") == "review");
+}
+
+BOOST_AUTO_TEST_CASE(no_capture_is_sent_while_a_surplus_has_the_money) {
+  BOOST_TEST(TestAttempts(held_at_a + "authorized @B #late; capture c; captured @B #cap").next("c") ==
+             "review");
+}
+
+BOOST_AUTO_TEST_CASE(a_void_reaches_an_approval_that_names_no_command) {
+  for (const std::string start : {"", "auto;"}) {
+    TestAttempts charge(start + "authorize a");
+    charge.acquirers.front().max_processing_time = 0s;
+    charge.begin("a");
+    charge.send("void v");
+    charge.now += 1h;
+    BOOST_TEST(charge.drive("a", "not_found") == "inquire A, done cancelled");
+    charge.send("authorized @A #late");
+    BOOST_TEST(charge.next("v") == (start.empty() ? "send A" : "done"));
+    BOOST_TEST(pages_in(charge) == (start.empty() ? "" : "captured_after_void"));
+  }
+  BOOST_TEST(TestCharge("authorize a; void v; declined a; authorized #new").summary() ==
+             "authorized 100/0/0/0/0");
 }
 
 BOOST_AUTO_TEST_CASE(no_failover_follows_a_report_that_may_be_the_payment) {
@@ -157,6 +187,37 @@ BOOST_AUTO_TEST_CASE(a_second_card_on_one_payment_is_one_approval) {
   BOOST_TEST(work_in(charge) == "");
 }
 
+BOOST_AUTO_TEST_CASE(and_so_is_one_that_was_answered_with_no_reference) {
+  check_orders("auto; authorize one; declined one @A #pi; authorize two",
+               "authorized two @A; authorized one @A #pi 100", "captured 100/100/0/0/0");
+}
+
+BOOST_AUTO_TEST_CASE(a_void_leaves_no_other_hold_standing) {
+  BOOST_TEST(work_in(TestCharge(held_at_a + "authorized @B #late; void v; voided v")) == "reversal:4");
+  const TestCharge paid_again(held_at_a +
+                              "void v; voided v; authorize b; authorized b @B #new; captured @A #cap");
+  BOOST_TEST(paid_again.summary() == "authorized 100/0/0/0/0 surplus_approval");
+  BOOST_TEST(work_in(paid_again) == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_reversal_that_crosses_a_refund_of_the_other_payment_pages) {
+  TestAttempts charge(paid_twice);
+  const std::string ref = command_reversal(charge);
+  charge.begin(ref);
+  charge.send("refunded @A #re 100");
+  charge.finish(ref, 1, "approved", "back");
+  BOOST_TEST(pages_in(charge) == "wrong_reversal");
+}
+
+BOOST_AUTO_TEST_CASE(a_surplus_can_be_struck_out_while_its_reversal_is_under_way) {
+  TestAttempts charge(held_at_a + "authorized @B #late");
+  const std::string ref = command_reversal(charge);
+  charge.begin(ref);
+  charge.resolve(ReviewKind::surplus_approval, Event::declined);
+  charge.finish(ref, 1, "approved");
+  BOOST_TEST(charge.summary() == "authorized 100/0/0/0/0 wrong_reversal");
+}
+
 BOOST_AUTO_TEST_CASE(parts_that_add_up_are_one_payment) {
   check_orders(
       "auto; authorize a",
@@ -167,6 +228,14 @@ BOOST_AUTO_TEST_CASE(parts_that_add_up_are_one_payment) {
                "captured 50/50/0/0/0 approval_mismatch surplus_approval");
   check_orders("auto; authorize a 50", "authorized a @A #1; authorized a @B #2",
                "captured 50/50/0/0/0 surplus_approval");
+}
+
+BOOST_AUTO_TEST_CASE(parts_stay_together) {
+  BOOST_TEST(TestCharge(in_parts + "refund r 40; refunded r; authorized @B #whole").summary() ==
+             "partially_refunded 100/100/40/0/0 surplus_approval");
+  check_orders(in_parts, "authorized @B #extra 10", "captured 100/100/0/0/0 surplus_approval");
+  check_orders("authorized @A #gift 40; void v", "authorized @A #card 60; voided v",
+               "voided 40/0/0/0/0 surplus_approval");
 }
 
 BOOST_AUTO_TEST_CASE(a_command_goes_to_the_part_that_has_room_for_it) {
@@ -294,6 +363,28 @@ BOOST_AUTO_TEST_CASE(true_verdicts_on_a_command_and_on_its_report_count_once) {
   BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");
 }
 
+BOOST_AUTO_TEST_CASE(a_report_of_one_payment_never_joins_an_answer_about_another) {
+  TestCharge charge(
+      "auto; authorized @A #kept; refunded @A #re ^kept 100; authorized @A #extra; refunded reversal:4 @A "
+      "100");
+  BOOST_TEST(charge.summary() == "refunded 100/100/100/0/0");
+  check_orders(held_at_a + "authorized @A #extra; void v", "voided v; voided @A #extra",
+               "voided 100/0/0/0/0");
+}
+
+BOOST_AUTO_TEST_CASE(vague_and_foreign_reports_join_too) {
+  check_orders(paid + "refund r 30", "refunded r; refunded #1", "partially_refunded 100/100/30/0/0");
+  TestCharge charge(paid + "refund r 30; refunded r; refunded #1 4800 $JPY");
+  charge.resolve(ReviewKind::beyond_limit, Event::refunded, 30);
+  BOOST_TEST(charge.summary() == "partially_refunded 100/100/30/0/0");
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_that_may_be_of_a_nameless_success_is_not_ignored) {
+  check_orders(paid + "refund r 30", "refunded r; refund_failed #1 30",
+               "partially_refunded 100/100/30/0/0 deferred_fact");
+  BOOST_TEST(TestAttempts(paid_at_a + "refund r 30; capture_failed #1 100").next("r") == "review");
+}
+
 BOOST_AUTO_TEST_CASE(what_differs_or_came_before_the_command_stays_apart) {
   check_orders(paid + "refund r 30", "refunded r; refunded #1 20", "partially_refunded 100/100/50/0/0");
   check_orders(paid + "refund r 30", "refunded r @x; refunded @y #1 30", "partially_refunded 100/100/60/0/0");
@@ -313,7 +404,7 @@ BOOST_AUTO_TEST_CASE(paying_more_or_less_than_was_meant_pages) {
            {paid + "disputed #d; dispute_lost #d; disputed #e; dispute_lost #e", "returned_twice"},
            {paid_twice + "refunded @B #re 100; disputed @B #d; dispute_lost @B #d", "returned_twice"},
            {in_parts + "refunded ^gift #r 40; disputed ^gift #d 40; dispute_lost #d", "returned_twice"},
-           {"authorize a; authorized #pi; void v; declined a; captured #c", "captured_after_void"},
+           {"auto; authorize a; authorized a; authorized a #pi 150", "approval_mismatch"},
            {held + "void v; captured #c", "captured_after_void"},
            {held + "void v; void_failed v; captured #c", "captured_after_void"},
            {"auto; authorize a; void v; authorized a", "captured_after_void"},
@@ -321,7 +412,8 @@ BOOST_AUTO_TEST_CASE(paying_more_or_less_than_was_meant_pages) {
            {"authorize a; authorized a 40; capture c; captured c", "approval_mismatch"},
            {"auto; authorized @A #1; captured @B #2", "beyond_limit"},
            {paid + "disputed #d 1000", "amount_mismatch"},
-           {paid + "refund r 30; refunded r; capture_failed c", "deferred_fact"}}) {
+           {held + "adjust j 50; captured #c 100", "approval_mismatch"},
+           {paid + "refund r 30; refunded r; capture_failed c", "contradictiondeferred_fact"}}) {
     BOOST_TEST(pages_in(TestCharge(script)) == kind, script);
   }
 }
@@ -359,6 +451,12 @@ BOOST_AUTO_TEST_CASE(dismissing_a_foreign_fact_changes_nothing_else) {
   charge.resolve(ReviewKind::beyond_limit, Event::capture_failed);
   BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");
   BOOST_TEST(listing_of(charge).find("capture capture_failed 90EUR") != std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(so_does_dismissing_one_that_is_too_large) {
+  TestCharge charge("auto; authorized a #1; captured #2 150");
+  charge.resolve(ReviewKind::beyond_limit, Event::capture_failed);
+  BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");
 }
 
 BOOST_AUTO_TEST_CASE(a_foreign_fact_counts_only_at_the_amount_that_a_person_states) {
@@ -417,6 +515,7 @@ BOOST_AUTO_TEST_CASE(on_a_hold_it_is_a_call) {
 BOOST_AUTO_TEST_CASE(the_order_of_its_reports_does_not_matter) {
   check_orders(held + "adjust j 150", "adjusted j; adjusted #1 150; captured #2 150",
                "captured 150/150/0/0/0");
+  check_orders(held_at_a + "adjust j 150", "adjusted j; authorized #pi 150", "authorized 150/0/0/0/0");
   check_orders("", "authorized #1; adjusted #2 150 ~1; adjusted #3 80 ~2", "authorized 80/0/0/0/0");
   check_orders("", "authorized #1; adjusted #2 150; adjusted #3 80", "authorized 150/0/0/0/0 contradiction");
 }

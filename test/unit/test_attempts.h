@@ -78,7 +78,7 @@ struct TestAttempts : TestCharge {
 
  private:
   [[nodiscard]] Surroundings around() const {
-    return {acquirers, now, 0, 15min, [this](const Acquirer& acquirer) {
+    return {acquirers, now, 0, 15min, false, [this](const Acquirer& acquirer) {
               return blocked.contains(acquirer.name) ? std::optional(now + 30s) : std::nullopt;
             }};
   }
