@@ -56,7 +56,7 @@ check_update() {
   sql -d updated -f "$work/rows.sql" >"$work/rows"
   if [[ -d $cases ]]; then
     createdb cases
-    sql -d cases -c 'CREATE EXTENSION idempotency' -f "$cases/before.sql" >/dev/null
+    sql -d cases -c 'SET client_min_messages = error' -c 'CREATE EXTENSION idempotency' -f "$cases/before.sql" >/dev/null
   fi
 
   "$support/server.sh" install "$server" "$checkout"
