@@ -95,7 +95,7 @@ std::string adyen_code(History& history, const Line& line) {
     case Kind::dispute:
       return adyen_dispute_code(history, line);
     default:
-      return "";
+      return "AUTHORISATION_ADJUSTMENT";
   }
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using namespace bank;
 
-constexpr std::uint64_t default_histories = 700;
+constexpr std::uint64_t default_histories = 600;
 
 std::uint64_t setting(const char* name, std::uint64_t otherwise) {
   const char* value = std::getenv(name);
