@@ -1,5 +1,6 @@
 // For update scripts: brings one stored charge into line with this version's rules.
 #include "charges/call_queue.h"
+#include "core/reversals.h"
 #include "core/revision.h"
 
 namespace idem::charges {
@@ -58,12 +59,19 @@ Datum revise(pg::Call& call) {
   for (const std::string& ref : revision.newly_owed)
     charges.submit(charge, {{.event = Event::revised, .ref = ref}});
   if (revision.rise > 0) charges.submit(charge, {{.event = Event::revised, .amount = revision.rise}});
+  for (const std::string& ref : change_in_work(stored.queued, work_of(ledger)).closed) {
+    unqueue(charges.session(), id, ref);
+    // A note on the surplus may have counted on this reversal.
+    const EntryNumber approval = approval_reversed_by(ref);
+    const bool was_noted = std::ranges::any_of(ledger.holds.all, [&](const Hold& hold) {
+      return hold.is_reported_by(approval) && outstanding(hold) > 0 && !hold.resolutions.empty();
+    });
+    if (was_noted) charges.submit(charge, {{.event = Event::revised, .parent = approval}});
+  }
   if (charge.entries.size() == before.entries.size()) {
     if (totals_differ) charges.submit(charge, {{.event = Event::revised}});
     if (!totals_differ && summary != stored.summary) charges.save(charge, summary);
   }
-  for (const std::string& ref : change_in_work(stored.queued, work_of(ledger)).closed)
-    unqueue(charges.session(), id, ref);
   return pg::Call::nothing();
 }
 

@@ -1,6 +1,7 @@
 #include "core/hand_out.h"
 
 #include "core/reversals.h"
+#include "core/targets.h"
 
 namespace idem {
 namespace {
@@ -55,7 +56,11 @@ bool implies_a_capture(const Ledger& ledger) {
 }
 
 Reason obstacle_to_capture(const Ledger& ledger, const Operation& operation) {
-  if (!operation.hold->own || !operation.hold->live())
+  const bool may_be_voided = std::ranges::any_of(ledger.operations, [&](const Operation& other) {
+    return other.family == Family::void_ && other.standing == Standing::deferred && other.succeeded() &&
+           could_act_on(other, *operation.hold);
+  });
+  if (!operation.hold->own || !operation.hold->live() || may_be_voided)
     return {no_hold, "The hold has been voided, has expired or has been replaced since the command."};
   const Money left = ledger.totals.authorized - ledger.captures.done - ledger.captures.doubtful -
                      pending_ahead(ledger, operation);
@@ -100,10 +105,14 @@ Reason obstacle_to_refund(const Ledger& ledger, const Operation& operation) {
           "doubt. The refund could pay the customer twice."};
 }
 
+Reason captured_since() {
+  return {money_moved, "The hold has been captured, or may have been, since the command."};
+}
+
 // For a void or an adjustment.
 Reason obstacle_to_change(const Ledger& ledger, const Operation& operation) {
-  if (ledger.captures.taken() > 0 || implies_a_capture(ledger))
-    return {money_moved, "The hold has been captured, or may have been, since the command."};
+  if (ledger.captures.taken() > 0 || implies_a_capture(ledger)) return captured_since();
+  if (!operation.hold->live()) return {no_hold, "The hold has ended since the command."};
   if (operation.family == Family::void_) return {};
   if (ledger.holds.pending_void != nullptr)
     return {void_pending, "A void has been requested since the command."};
@@ -120,7 +129,7 @@ Reason obstacle_without_a_hold(const Ledger& ledger, const Operation& operation)
     return {paid_in_parts,
             "The payment was made in parts, and this is for more than one. Do it for each part."};
   }
-  if (ledger.captures.taken() > 0) return obstacle_to_change(ledger, operation);
+  if (ledger.captures.taken() > 0) return captured_since();
   if (!open->acquirer_ref.empty() || (!open->escalated && !is_withheld(ledger, *open))) return {};
   return {authorization_unknown,
           "The authorization's outcome is unknown, and there is no reference to cancel it by."};

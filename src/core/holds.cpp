@@ -115,6 +115,8 @@ class HoldFinder {
   void note_progress(const Operation& operation) {
     if (operation.family == Family::authorization) {
       latest_command_ = std::max(latest_command_, operation.command_number());
+      if (operation.has(Role::success) && !auto_capture_ && is_cancelled(operation))
+        note_ending(operation, ChargeState::voided);
       if (operation.has(Role::success) ||
           (operation.standing != Standing::counted && operation.command == nullptr))
         return;
@@ -189,10 +191,10 @@ class HoldFinder {
   [[nodiscard]] static bool cancels(const Hold& voided, const Hold& other, EntryNumber latest_command) {
     if (voided.operation == other.operation) return true;
     const EntryNumber command = voided.void_command != nullptr ? voided.void_command->command->number : 0;
-    const bool are_parts = voided.approved < voided.asked && other.approved < other.asked;
+    const bool is_a_part = other.approved < other.asked;
     const EntryNumber known_since =
         other.operation->command != nullptr ? other.operation->command_number() : other.approval->number;
-    return known_since < command || (are_parts && command > latest_command);
+    return known_since < command || (is_a_part && command > latest_command);
   }
 
   std::vector<Hold*> best_approval() {
@@ -202,8 +204,10 @@ class HoldFinder {
     }
     Hold* best = nullptr;
     for (Hold& hold : holds_.all) {
-      const bool cancelled = std::ranges::any_of(
-          voided, [&](const Hold* other) { return cancels(*other, hold, latest_command_); });
+      const bool cancelled = (!auto_capture_ && is_cancelled(*hold.operation)) ||
+                             std::ranges::any_of(voided, [&](const Hold* other) {
+                               return cancels(*other, hold, latest_command_);
+                             });
       if (hold.too_large() || (hold.live() && &hold != in_use_ && cancelled)) continue;
       if (best == nullptr || merit_of(hold) > merit_of(*best)) best = &hold;
     }

@@ -265,9 +265,10 @@ const Operation* Ledger::commanded(std::string_view ref) const {
 
 bool Ledger::is_pending(const Operation& operation) const {
   if (operation.command == nullptr || !operation.unanswered()) return false;
-  if (operation.is_reversal())
-    return operation.call.unresolved() || (operation.hold != nullptr && may_reverse(*this, *operation.hold));
   if (operation.family == Family::authorization) return holds.is_open(operation);
+  // A call that may be out is followed to its end, even if it has become needless.
+  if (operation.call.unresolved()) return true;
+  if (operation.is_reversal()) return operation.hold != nullptr && may_reverse(*this, *operation.hold);
   if (operation.family == Family::adjustment) return &operation == pending_adjustment;
   return operation.family != Family::void_ || (&operation == holds.pending_void && captures.done == 0);
 }

@@ -6,14 +6,22 @@
 namespace idem {
 namespace {
 
-// Answered, but the acquirer that answered has given it no reference.
-bool is_nameless(const Operation& operation) {
-  if (operation.unanswered() || operation.mismatched) return false;
+// The acquirer that has answered the operation, but has given it no reference; after a failover, another may
+// have.
+std::optional<std::string_view> nameless_at(const Operation& operation) {
+  if (operation.unanswered() || operation.mismatched) return {};
   if (operation.family == Family::adjustment && operation.command != nullptr && !operation.command->parent)
-    return false;
-  return std::ranges::none_of(operation.entries, [&](const Entry* entry) {
-    return !entry->acquirer_ref.empty() && could_be_same(entry->acquirer, operation.acquirer);
-  });
+    return {};
+  const auto gave_none = [&](std::string_view acquirer) {
+    return std::ranges::none_of(operation.entries, [&](const Entry* entry) {
+      return !entry->acquirer_ref.empty() && could_be_same(entry->acquirer, acquirer);
+    });
+  };
+  if (gave_none(operation.acquirer)) return operation.acquirer;
+  for (const Entry* entry : operation.entries) {
+    if (entry->event == Event::authorized && gave_none(entry->acquirer)) return entry->acquirer;
+  }
+  return {};
 }
 
 // What follows a success, such as a settlement, shows that there was one.
@@ -45,7 +53,7 @@ class Matcher {
       acquirers_.insert(entry.acquirer);
     }
     for (auto operation = operations.begin(); operation != operations.end(); ++operation) {
-      if (is_nameless(*operation)) nameless_.push_back(&*operation);
+      if (nameless_at(*operation)) nameless_.push_back(&*operation);
       if (is_known_only_to_the_acquirer(*operation))
         named_[{operation->family, operation->amount_known ? amount_of(*operation) : 0}].push_back(operation);
     }
@@ -99,7 +107,7 @@ class Matcher {
     const bool told_apart = named.verdict != nullptr && !named.entries.front()->mismatched &&
                             named.verdict->number > first_answer(nameless);
     return named.first_entry() > nameless.command_number() &&
-           could_be_same(nameless.acquirer, named.acquirer) && !told_apart &&
+           could_be_same(nameless_at(nameless).value(), named.acquirer) && !told_apart &&
            !is_of_another_payment(nameless, named);
   }
 
@@ -109,7 +117,7 @@ class Matcher {
     const auto both = [&](Role role) { return has_outcome(nameless, role) && has_outcome(named, role); };
     const auto agree = [&](Role role) { return has_outcome(nameless, role) == has_outcome(named, role); };
     if (!(both(Role::success) || both(Role::failure)) || !could_report(nameless, named)) return 0;
-    return 1 + (nameless.acquirer == named.acquirer ? 2 : 0) +
+    return 1 + (nameless_at(nameless) == named.acquirer ? 2 : 0) +
            (agree(Role::success) && agree(Role::failure) ? 1 : 0);
   }
 

@@ -53,6 +53,20 @@ void check_finding(const Ledger& ledger, const Review& review, const Finding& fi
   }
 }
 
+// The amount of the operation that the acquirer has reported as failed, in another currency. A failure has no
+// amount to convert, so a person's confirmation is enough for it to count.
+std::optional<Money> amount_that_failed(const Ledger& ledger, const Operation& report) {
+  if (!report.mismatched || !report.has(Role::failure)) return {};
+  for (const Operation& other : ledger.operations) {
+    const bool shares_a_name = (!report.ref.empty() && other.ref == report.ref) ||
+                               (!report.acquirer_ref.empty() && other.acquirer_ref == report.acquirer_ref &&
+                                could_be_same(other.acquirer, report.acquirer));
+    if (other.family == report.family && !other.mismatched && other.amount_known && shares_a_name)
+      return other.amount;
+  }
+  return {};
+}
+
 }  // namespace
 
 Entry resolution_of(const Charge& charge, EntryNumber review_id, const Finding& finding) {
@@ -74,6 +88,8 @@ Entry resolution_of(const Charge& charge, EntryNumber review_id, const Finding& 
   if (!entry.amount && entry.verdict && takes_an_amount(*entry.verdict) && review->operation->mismatched &&
       review->currency.empty())
     entry.amount = review->amount;
+  if (entry.verdict == Event::refund_failed || entry.verdict == Event::capture_failed)
+    entry.amount = amount_that_failed(ledger, *review->operation);
   // A verdict on an authorization holds for all of its approvals and calls, unless it names an acquirer.
   const bool names_an_approval =
       finding.verdict == Event::authorized && !review->operation->has(Role::success);

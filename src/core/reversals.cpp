@@ -58,6 +58,13 @@ Money outstanding(const Hold& hold) {
   return hold.live() ? hold.amount : 0;
 }
 
+const Operation* doubt_about(const Ledger& ledger, const Hold& hold) {
+  if (!is_second_payment(ledger, hold)) return nullptr;
+  const auto found = std::ranges::find_if(
+      ledger.operations, [&](const Operation& other) { return casts_doubt(ledger, other, hold); });
+  return found == ledger.operations.end() ? nullptr : &*found;
+}
+
 bool may_reverse(const Ledger& ledger, const Hold& hold) {
   if (outstanding(hold) != hold.amount || !is_second_payment(ledger, hold) || !is_named(hold) ||
       !is_named(*ledger.holds.kept))
@@ -66,8 +73,7 @@ bool may_reverse(const Ledger& ledger, const Hold& hold) {
   if (reversal != nullptr && (reversal->command == nullptr || !reversal->unanswered() ||
                               reversal->family != family_of_reversal(hold)))
     return false;
-  return std::ranges::none_of(ledger.operations,
-                              [&](const Operation& other) { return casts_doubt(ledger, other, hold); });
+  return doubt_about(ledger, hold) == nullptr;
 }
 
 bool is_wrong_reversal(const Ledger& ledger, const Operation& reversal) {

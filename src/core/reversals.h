@@ -8,6 +8,9 @@ namespace idem {
 // What the customer is still out, or still has held, by an approval that the charge doesn't keep.
 Money outstanding(const Hold& hold);
 
+// What has been reported that may have put a second payment right, if anything has.
+const Operation* doubt_about(const Ledger& ledger, const Hold& hold);
+
 // The customer has certainly paid twice, and nothing can have put that right since.
 bool may_reverse(const Ledger& ledger, const Hold& hold);
 

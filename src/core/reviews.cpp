@@ -139,10 +139,20 @@ class ReviewFinder {
   void check_void(const Operation& cancellation) {
     const Hold* hold = cancellation.hold;
     const bool commanded = cancellation.command != nullptr;
-    const Money kept = ledger_.captures.done - ledger_.refunds.done - ledger_.disputes.done;
+    Money kept = ledger_.captures.done - ledger_.refunds.done - ledger_.disputes.done;
+    // One part of a split that went back twice doesn't make up for another that is still paid.
+    for (const Hold* part : ledger_.holds.own) {
+      if (ledger_.holds.own.size() > 1 && part->captures.done > 0)
+        kept += std::max<Money>(0, part->refunds.done + part->disputes.done - part->captures.done);
+    }
     if (kept <= 0 || ledger_.holds.own.empty()) return;
+    const Hold& paid = *ledger_.holds.kept;
+    // An approval that came while the void was open is not a new payment, unless a new command asked for it.
+    const bool came_meanwhile =
+        commanded && paid.operation->command_number() < cancellation.command->number &&
+        (cancellation.news == nullptr || paid.approval->number < cancellation.news->number);
     const bool is_of_the_payment =
-        hold != nullptr ? hold->own || (commanded && hold->operation == ledger_.holds.kept->operation)
+        hold != nullptr ? hold->own || came_meanwhile || (commanded && hold->operation == paid.operation)
                         : commanded && ledger_.holds.own.size() > 1;
     if (!is_of_the_payment) return;
     if (!commanded && (!cancellation.succeeded() || ledger_.captures.done < ledger_.totals.authorized))
@@ -179,13 +189,19 @@ class ReviewFinder {
       reviews_.emplace_back(about(hold_lapsing, hold)).since = *warning;
   }
 
-  // A note doesn't cover a reversal that fails afterwards.
+  // A note may have counted on the reversal, so it doesn't cover one that fails or is dropped afterwards.
   void check_surplus(const Hold& hold) {
     check_returns(&hold);
     if (outstanding(hold) == 0) return;
     const Entry* cause = hold.approval;
     if (hold.reversal != nullptr && hold.reversal->has(Role::failure))
       cause = later(hold.reversal->news, hold.reversal->verdict);
+    if (const Operation* doubt = hold.resolutions.empty() ? nullptr : doubt_about(ledger_, hold))
+      cause = later(cause, doubt->news);
+    for (const Entry* entry : hold.operation->entries) {
+      if (entry->event == Event::revised && hold.is_reported_by(entry->parent.value()))
+        cause = later(cause, entry);
+    }
     Review review = about(surplus_approval, hold);
     review.amount = outstanding(hold);
     add_unless_resolved(review, *cause);

@@ -39,19 +39,19 @@ class Targets {
     const EntryNumber parent = operation.command->parent.value_or(0);
     if (Hold* hold = reported_by(parent)) return hold;
     const auto [first, end] = by_first_entry_.equal_range(parent);
-    if (first == end) return operation.has(Role::success) ? nullptr : possible_answer_to(parent);
-    return std::ranges::max_element(first, end, {},
-                                    [&](const auto& found) {
-                                      return std::tuple(
-                                          could_be_same(operation.acquirer, found.second->acquirer),
-                                          found.second->approved);
-                                    })
-        ->second;
+    if (first == end) return possible_answer_to(parent, operation);
+    Hold* const hold = std::ranges::max_element(first, end, {}, [&](const auto& found) {
+                         return std::tuple(could_be_same(operation.acquirer, found.second->acquirer),
+                                           found.second->approved);
+                       })->second;
+    const bool worked_elsewhere =
+        operation.has(Role::success) && !could_be_same(operation.call.acquirer(), hold->acquirer);
+    return worked_elsewhere ? nullptr : hold;
   }
 
   // An approval that names no command, or an earlier one, may be the answer that an authorization never had.
   // A void of that authorization was meant for it.
-  [[nodiscard]] Hold* possible_answer_to(EntryNumber command) const {
+  [[nodiscard]] Hold* possible_answer_to(EntryNumber command, const Operation& cancellation) const {
     const auto authorization = authorizations_.find(command);
     if (authorization == authorizations_.end() ||
         std::ranges::any_of(authorization->second->entries, is_refusal))
@@ -60,7 +60,12 @@ class Targets {
     const auto report = by_report_.upper_bound(command);
     const bool in_time =
         report != by_report_.end() && (next == authorizations_.end() || report->first < next->first);
-    return in_time && report->second->approval->number > command ? report->second : nullptr;
+    if (!in_time || report->second->approval->number < command) return nullptr;
+    Hold* const hold = report->second;
+    const bool could_have_ended_it =
+        mentions(cancellation, hold->acquirer_ref) ||
+        (authorization->second->acquirer_ref.empty() && could_be_same(cancellation.acquirer, hold->acquirer));
+    return !cancellation.has(Role::success) || could_have_ended_it ? hold : nullptr;
   }
 
   // The approval whose reference it gives, or else the only one that it could mean.

@@ -117,11 +117,45 @@ BOOST_AUTO_TEST_CASE(a_void_reaches_an_approval_that_names_no_command) {
     charge.now += 1h;
     BOOST_TEST(charge.drive("a", "not_found") == "inquire A, done cancelled");
     charge.send("authorized @A #late");
-    BOOST_TEST(charge.next("v") == (start.empty() ? "send A" : "done"));
+    BOOST_TEST(charge.drive("v", start.empty() ? "approved" : "") ==
+               (start.empty() ? "send A, done" : "done"));
+    BOOST_TEST(charge.state() == (start.empty() ? "declined" : "captured"));
     BOOST_TEST(pages_in(charge) == (start.empty() ? "" : "captured_after_void"));
   }
   BOOST_TEST(TestCharge("authorize a; void v; declined a; authorized #new").summary() ==
              "authorized 100/0/0/0/0");
+}
+
+BOOST_AUTO_TEST_CASE(a_second_approval_that_is_captured_during_a_void_pages) {
+  BOOST_TEST(pages_in(TestCharge("authorized #1; void v; authorized #2; captured ^2 #c; voided v")) ==
+             "captured_after_void");
+  BOOST_TEST(pages_in(TestCharge("authorized #1; void v; voided v; authorized #2; captured ^2 #c")) == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_voided_split_pages_while_any_part_is_still_paid) {
+  TestAttempts charge("auto; authorize a");
+  charge.begin("a");
+  charge.run("void v; authorized a @A #gift 40; authorized @A #card 60");
+  charge.run("refunded @A #r 40 ^card; disputed @A #d 60 ^card; dispute_lost @A #d 60 ^card");
+  BOOST_TEST(pages_in(charge).find("captured_after_void") != std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(a_void_that_worked_at_one_acquirer_leaves_anothers_hold_to_review) {
+  TestAttempts charge("authorize a");
+  charge.drive("a", "declined!");
+  charge.finish("a", 2, "action_required", "pi");
+  charge.send("void v");
+  BOOST_TEST(charge.begin("v") == "send B");
+  charge.run("authorized a @A #late; voided v @B");
+  BOOST_TEST(charge.summary() == "voided 0/0/0/0/0 surplus_approval");
+}
+
+BOOST_AUTO_TEST_CASE(a_void_that_may_be_out_is_followed_up_but_not_resent) {
+  TestAttempts charge(held_at_a + "void v");
+  charge.acquirers.front().resend_window = 24h;
+  charge.begin("v");
+  charge.send("hold_expired #pi");
+  BOOST_TEST(charge.next("v") == "inquire A");
 }
 
 BOOST_AUTO_TEST_CASE(no_failover_follows_a_report_that_may_be_the_payment) {
@@ -301,6 +335,13 @@ BOOST_AUTO_TEST_CASE(a_reversal_that_fails_reopens_a_review_that_was_noted) {
   BOOST_TEST(pages_in(charge) == "surplus_approval");
 }
 
+BOOST_AUTO_TEST_CASE(and_so_does_one_that_is_no_longer_certain) {
+  TestCharge charge(paid_twice);
+  charge.resolve(ReviewKind::surplus_approval, {});
+  charge.send("refunded #re 10");
+  BOOST_TEST(pages_in(charge) == "surplus_approval");
+}
+
 BOOST_AUTO_TEST_CASE(a_surplus_and_its_refund_are_listed_as_what_they_are) {
   const std::string listed =
       "authorization authorized 100 @A; capture captured 100 @A; authorization authorized 100 @B surplus; "
@@ -370,6 +411,13 @@ BOOST_AUTO_TEST_CASE(a_report_of_one_payment_never_joins_an_answer_about_another
   BOOST_TEST(charge.summary() == "refunded 100/100/100/0/0");
   check_orders(held_at_a + "authorized @A #extra; void v", "voided v; voided @A #extra",
                "voided 100/0/0/0/0");
+}
+
+BOOST_AUTO_TEST_CASE(after_a_failover_each_acquirers_answer_joins_its_own_report) {
+  check_orders(
+      "auto; authorize a",
+      "authorized a @A; authorized @A #1; authorized a @B #2; refunded @A #3 100; refunded @B #4 100",
+      "refunded 100/100/100/0/0");
 }
 
 BOOST_AUTO_TEST_CASE(vague_and_foreign_reports_join_too) {
@@ -453,7 +501,16 @@ BOOST_AUTO_TEST_CASE(dismissing_a_foreign_fact_changes_nothing_else) {
   BOOST_TEST(listing_of(charge).find("capture capture_failed 90EUR") != std::string::npos);
 }
 
-BOOST_AUTO_TEST_CASE(so_does_dismissing_one_that_is_too_large) {
+BOOST_AUTO_TEST_CASE(a_confirmed_failure_in_another_currency_undoes_its_refund) {
+  for (const char* reports :
+       {"refund_failed r #1 4800 $JPY", "refunded #1 4800 $JPY; refund_failed #1 4800 $JPY"}) {
+    TestCharge charge(concat(paid, "refund r 30; refunded r #1;", reports));
+    charge.resolve(ReviewKind::beyond_limit, Event::refund_failed);
+    BOOST_TEST(charge.summary() == "captured 100/100/0/0/0", reports);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(dismissing_a_fact_that_is_too_large_changes_nothing_else) {
   TestCharge charge("auto; authorized a #1; captured #2 150");
   charge.resolve(ReviewKind::beyond_limit, Event::capture_failed);
   BOOST_TEST(charge.summary() == "captured 100/100/0/0/0");

@@ -132,6 +132,7 @@ INSERT INTO test.expected VALUES
   ('resolved: unanswered', 'captured 5000; refundable 5000', NULL),
   ('resolved: calls_exhausted', 'captured 5000; refundable 5000', NULL),
   ('lapsing', 'authorized; review hold_lapsing', NULL),
+  ('paid too much, noted', 'captured 5000; refundable 5000; review surplus_approval!', NULL),
   ('resolved: hold_lapsing', 'authorized', NULL),
   ('waiting facts', 'authorization_pending; inquire authorization; review unanswered', NULL),
   ('long ids', 'refund_pending 10000 -3000; refundable 3999; send refund; review unanswered, revised',

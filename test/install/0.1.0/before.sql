@@ -69,6 +69,7 @@ CALL test.play('paid twice, reversed', :'twice' || '; call reversal approved #re
 CALL test.play('paid twice, refused', :'twice' || '; call reversal declined');
 CALL test.play('paid twice, reported by hand', :'twice' || '; voided reversal');
 CALL test.play('paid twice, resolved', :'twice' || '; resolve surplus_approval voided');
+CALL test.play('paid too much, noted', 'paid 5000 @S; authorized a 2000 @S #other; resolve surplus_approval');
 CALL test.play('paid twice, noted', :'twice' || '; resolve surplus_approval');
 CALL test.play('held twice, voided', 'held 5000; authorized - 5000 @S #other; call reversal approved');
 CALL test.play('paid twice before create', 'authorized - 5000 @A #pay; authorized - 5000 @S #other; create auto 5000');
