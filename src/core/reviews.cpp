@@ -149,7 +149,8 @@ class ReviewFinder {
     const Hold& paid = *ledger_.holds.kept;
     // An approval that came while the void was open is not a new payment, unless a new command asked for it.
     const bool came_meanwhile =
-        commanded && paid.operation->command_number() < cancellation.command->number &&
+        commanded && hold != nullptr && hold->approval->number < cancellation.command->number &&
+        paid.operation->command_number() < cancellation.command->number &&
         (cancellation.news == nullptr || paid.approval->number < cancellation.news->number);
     const bool is_of_the_payment =
         hold != nullptr ? hold->own || came_meanwhile || (commanded && hold->operation == paid.operation)
