@@ -25,7 +25,7 @@ find_library(LIBPQ pq REQUIRED)
 
 # A target made of every source file in one folder.
 function(add_folder kind name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   cmake_language(CALL add_${kind} ${name} ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()

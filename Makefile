@@ -28,8 +28,8 @@ endif
 
 EXTENSION := idempotency
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
-SQL_PARTS := $(addprefix sql/,schema.sql distribution.sql keys.sql charges.sql attempts.sql webhooks.sql \
-                              settlement.sql tracing.sql retention.sql maintenance.sql metrics.sql access.sql)
+SQL_PARTS := $(addprefix sql/,schema.sql distribution.sql keys.sql charges.sql feed.sql attempts.sql webhooks.sql \
+                              settlement.sql monitoring.sql maintenance.sql access.sql)
 CREATE_SCRIPT := $(BUILD)/$(EXTENSION)--$(EXTENSION_VERSION).sql
 UPDATE_SCRIPTS := $(patsubst sql/updates/%,$(BUILD)/%,$(wildcard sql/updates/$(EXTENSION)--*--*.sql))
 DATA_built := $(CREATE_SCRIPT) $(UPDATE_SCRIPTS)
@@ -37,7 +37,7 @@ DATA_built := $(CREATE_SCRIPT) $(UPDATE_SCRIPTS)
 # Each server has its own objects, so that changing PG_CONFIG never links stale ones. The core's are shared.
 OBJECT_DIR := $(BUILD)/pg-$(shell { echo $(PGXS); $(PG_CONFIG) --version; } | cksum | cut -d' ' -f1)
 MODULE_big := $(EXTENSION)
-SOURCES := $(wildcard src/*.cpp src/*/*.cpp)
+SOURCES := $(shell find src -name '*.cpp' | sort)
 OBJS := $(patsubst src/%.cpp,$(OBJECT_DIR)/%.o,$(patsubst src/core/%.cpp,$(BUILD)/core/%.o,$(SOURCES)))
 SHLIB_LINK := -lsimdjson -lcsv -lcrypto -lstdc++
 EXTRA_CLEAN := $(BUILD)

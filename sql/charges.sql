@@ -135,16 +135,6 @@ COMMENT ON FUNCTION idempotency.replace_seed IS 'Internal: makes a seed that is 
 CREATE TRIGGER replace_seed BEFORE INSERT ON idempotency.installation FOR EACH ROW EXECUTE FUNCTION idempotency.replace_seed();
 ALTER TABLE idempotency.installation ENABLE ALWAYS TRIGGER replace_seed;
 
-CREATE TABLE idempotency.feed_consumers (
-  consumer text PRIMARY KEY,
-  acknowledged bigint NOT NULL DEFAULT 0,
-  numbered_until timestamptz
-);
-SELECT pg_extension_config_dump('idempotency.feed_consumers', '');
-COMMENT ON TABLE idempotency.feed_consumers IS
-  'How far each consumer has acknowledged. The row with an empty name holds the last change_id given out, and the latest time of a numbered change.';
-COMMENT ON INDEX idempotency.feed_consumers_pkey IS 'Finds a consumer.';
-
 CREATE FUNCTION @extschema@.idem_charge_create(
   scope text, charge_id text, amount bigint, currency text, auto_capture boolean = false, card_brand text = NULL,
   country text = NULL, acquirers text[] = NULL, downstream_key uuid = NULL, trace_id text = NULL,
@@ -182,18 +172,6 @@ CREATE FUNCTION @extschema@.idem_currency_exponent(currency text) RETURNS int
 LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_currency_exponent IS 'How many decimals ISO 4217 gives a currency; NULL for any other text.';
 
-CREATE FUNCTION @extschema@.idem_charge_changes(consumer text, max_rows int = 100)
-RETURNS TABLE (change_id bigint, scope text, charge_id text, version bigint, at timestamptz, event text, ref text,
-               amount bigint, state text, authorized bigint, captured bigint, refunded bigint,
-               refund_pending bigint, trace_id text, currency text)
-LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION @extschema@.idem_charge_changes IS
-  'The changes that a consumer has not acknowledged, in order for each charge.';
-
-CREATE FUNCTION @extschema@.idem_charge_changes_ack(consumer text, change_id bigint)
-RETURNS void LANGUAGE c SECURITY DEFINER AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION @extschema@.idem_charge_changes_ack IS 'Acknowledges a change and all before it.';
-
 CREATE FUNCTION idempotency.reviews_of(scope text, charge_id text)
 RETURNS TABLE (review_id int, kind text, operation text, ref text, amount bigint, acquirer text, acquirer_ref text,
                since timestamptz, advice text, currency text, severity text)
@@ -216,39 +194,3 @@ RETURNS TABLE (state text, authorized bigint, captured bigint, refunded bigint, 
 LANGUAGE c SECURITY DEFINER ROWS 1 SUPPORT idempotency.limit_delegation AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_review_resolve IS
   'Closes a review with a note and the fact that is really true, which frees or confirms the reserved amount.';
-
-CREATE TABLE idempotency.waiting_facts (
-  id bigserial PRIMARY KEY,
-  received_at timestamptz NOT NULL,
-  retry_at timestamptz,
-  unmatched_at timestamptz NOT NULL,
-  acquirer text,
-  endpoint text NOT NULL,
-  event_id text NOT NULL,
-  event_type text NOT NULL,
-  fact text NOT NULL,
-  acquirer_ref text COLLATE "C" NOT NULL,
-  amount bigint,
-  currency text NOT NULL,
-  provider_key uuid,
-  payment_ref text COLLATE "C",
-  authorization_id text COLLATE "C",
-  response_code text,
-  quirk text NOT NULL,
-  names text[] COLLATE "C" GENERATED ALWAYS AS (array_remove(ARRAY[acquirer_ref, payment_ref, authorization_id], NULL)) STORED,
-  stage int,
-  occurred_at timestamptz
-);
-CREATE INDEX waiting_facts_names ON idempotency.waiting_facts USING gin (names) WITH (fastupdate = off);
-CREATE INDEX waiting_facts_retry_at ON idempotency.waiting_facts (retry_at) WHERE retry_at IS NOT NULL;
-SELECT pg_extension_config_dump('idempotency.waiting_facts', '');
-SELECT pg_extension_config_dump('idempotency.waiting_facts_id_seq', '');
-COMMENT ON TABLE idempotency.waiting_facts IS 'Facts from acquirers whose charge is not known yet.';
-COMMENT ON SEQUENCE idempotency.waiting_facts_id_seq IS 'Numbers the waiting facts.';
-COMMENT ON INDEX idempotency.waiting_facts_pkey IS 'Finds a waiting fact.';
-COMMENT ON INDEX idempotency.waiting_facts_names IS 'Finds the facts that wait for a reference.';
-COMMENT ON INDEX idempotency.waiting_facts_retry_at IS 'Finds the facts to try again.';
-
-CREATE FUNCTION idempotency.retry_waiting_facts() RETURNS boolean
-LANGUAGE c AS 'MODULE_PATHNAME', 'idem_retry_waiting_facts';
-COMMENT ON FUNCTION idempotency.retry_waiting_facts IS 'Internal: tries one batch of waiting facts again. True if more is due.';

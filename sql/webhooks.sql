@@ -82,6 +82,42 @@ COMMENT ON INDEX idempotency.webhook_events_pkey IS 'Tells a new event from a re
 COMMENT ON INDEX idempotency.webhook_events_forget_at IS 'Finds the events that can no longer be replayed.';
 COMMENT ON INDEX idempotency.webhook_events_unreadable IS 'Finds the events that could not be read.';
 
+CREATE TABLE idempotency.waiting_facts (
+  id bigserial PRIMARY KEY,
+  received_at timestamptz NOT NULL,
+  retry_at timestamptz,
+  unmatched_at timestamptz NOT NULL,
+  acquirer text,
+  endpoint text NOT NULL,
+  event_id text NOT NULL,
+  event_type text NOT NULL,
+  fact text NOT NULL,
+  acquirer_ref text COLLATE "C" NOT NULL,
+  amount bigint,
+  currency text NOT NULL,
+  provider_key uuid,
+  payment_ref text COLLATE "C",
+  authorization_id text COLLATE "C",
+  response_code text,
+  quirk text NOT NULL,
+  names text[] COLLATE "C" GENERATED ALWAYS AS (array_remove(ARRAY[acquirer_ref, payment_ref, authorization_id], NULL)) STORED,
+  stage int,
+  occurred_at timestamptz
+);
+CREATE INDEX waiting_facts_names ON idempotency.waiting_facts USING gin (names) WITH (fastupdate = off);
+CREATE INDEX waiting_facts_retry_at ON idempotency.waiting_facts (retry_at) WHERE retry_at IS NOT NULL;
+SELECT pg_extension_config_dump('idempotency.waiting_facts', '');
+SELECT pg_extension_config_dump('idempotency.waiting_facts_id_seq', '');
+COMMENT ON TABLE idempotency.waiting_facts IS 'Facts from acquirers whose charge is not known yet.';
+COMMENT ON SEQUENCE idempotency.waiting_facts_id_seq IS 'Numbers the waiting facts.';
+COMMENT ON INDEX idempotency.waiting_facts_pkey IS 'Finds a waiting fact.';
+COMMENT ON INDEX idempotency.waiting_facts_names IS 'Finds the facts that wait for a reference.';
+COMMENT ON INDEX idempotency.waiting_facts_retry_at IS 'Finds the facts to try again.';
+
+CREATE FUNCTION idempotency.retry_waiting_facts() RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_retry_waiting_facts';
+COMMENT ON FUNCTION idempotency.retry_waiting_facts IS 'Internal: tries one batch of waiting facts again. True if more is due.';
+
 CREATE VIEW idempotency.unmatched_events AS
 SELECT endpoint, event_id, event_type, received_at, 'no charge has been found for it' AS reason, fact, acquirer,
        acquirer_ref, payment_ref, provider_key, amount, currency, 'awaiting_charge' AS reason_code

@@ -1,7 +1,7 @@
 // What happens when the server loads the library.
+#include "maintenance/launcher.h"
 #include "pg/distribution.h"
 #include "pg/settings.h"
-#include "worker/launcher.h"
 
 extern "C" {
 

@@ -57,7 +57,7 @@ test-versions:
 deb:
 	@$(PACKAGES) build deb
 	@$(SUBMAKE) -s all
-	@src/debian/build.sh
+	@src/packaging/debian.sh
 
 # PARTS picks some of the parts that docs/performance.md lists.
 bench:

@@ -1,8 +1,8 @@
 #include "charges/charge_store.h"
 
-#include "charges/call_queue.h"
-#include "core/provider_key.h"
-#include "core/sha256.h"
+#include "attempts/call_queue.h"
+#include "core/base/sha256.h"
+#include "core/charges/provider_key.h"
 #include "pg/distribution.h"
 #include "pg/transaction.h"
 

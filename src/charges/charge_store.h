@@ -3,7 +3,7 @@
 
 #include <forward_list>
 
-#include "core/charge_rules.h"
+#include "core/charges/charge_rules.h"
 #include "pg/call.h"
 #include "pg/session.h"
 

@@ -1,6 +1,6 @@
 // idem_charge_lookup and idem_charge_operations.
 #include "charges/charge_store.h"
-#include "core/listing.h"
+#include "core/charges/listing.h"
 #include "pg/transaction.h"
 
 namespace idem::charges {

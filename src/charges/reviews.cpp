@@ -1,9 +1,9 @@
 // idempotency.reviews and idem_review_resolve.
 #include "charges/arguments.h"
-#include "charges/inbox.h"
-#include "core/resolutions.h"
+#include "core/charges/resolutions.h"
+#include "maintenance/launcher.h"
 #include "pg/transaction.h"
-#include "worker/launcher.h"
+#include "webhooks/inbox.h"
 
 namespace idem::charges {
 namespace {

@@ -1,7 +1,7 @@
 // For update scripts: brings one stored charge into line with this version's rules.
-#include "charges/call_queue.h"
-#include "core/reversals.h"
-#include "core/revision.h"
+#include "attempts/call_queue.h"
+#include "core/charges/reversals.h"
+#include "core/charges/revision.h"
 
 namespace idem::charges {
 namespace {

@@ -1,9 +1,9 @@
 // idem_charge_create and idem_charge_transition.
+#include "attempts/call_queue.h"
 #include "charges/arguments.h"
-#include "charges/call_queue.h"
-#include "charges/inbox.h"
 #include "keys/claim_link.h"
-#include "worker/launcher.h"
+#include "maintenance/launcher.h"
+#include "webhooks/inbox.h"
 
 namespace idem::charges {
 namespace {

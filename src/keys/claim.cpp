@@ -1,9 +1,9 @@
 // idem_claim and idem_lookup.
 #include "keys/claim_link.h"
 #include "keys/key_store.h"
+#include "maintenance/launcher.h"
+#include "maintenance/shared_state.h"
 #include "pg/payload.h"
-#include "worker/launcher.h"
-#include "worker/shared_state.h"
 
 namespace idem::keys {
 namespace {

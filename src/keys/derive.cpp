@@ -1,5 +1,5 @@
 // idem_key: a key from business facts, the same whatever type or session carried them.
-#include "core/fingerprint.h"
+#include "core/keys/fingerprint.h"
 #include "pg/payload.h"
 #include "pg/settings.h"
 

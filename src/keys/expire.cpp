@@ -1,12 +1,12 @@
 // The sweeper. It only reclaims space: whether a key has expired is decided when it is read.
 #include <unordered_map>
 
+#include "maintenance/launcher.h"
+#include "maintenance/shared_state.h"
 #include "pg/call.h"
 #include "pg/distribution.h"
 #include "pg/session.h"
 #include "pg/transaction.h"
-#include "worker/launcher.h"
-#include "worker/shared_state.h"
 
 namespace idem::keys {
 namespace {

@@ -1,6 +1,6 @@
 // idem_forget and idem_forget_scope. They delete expired rows too, but count only live keys.
 #include "keys/key_store.h"
-#include "worker/launcher.h"
+#include "maintenance/launcher.h"
 
 namespace idem::keys {
 namespace {

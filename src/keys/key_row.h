@@ -1,7 +1,7 @@
 // One row of idempotency.keys, in the order of its columns.
 #pragma once
 
-#include "core/key_rules.h"
+#include "core/keys/key_rules.h"
 #include "pg/call.h"
 
 namespace idem::keys {

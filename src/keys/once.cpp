@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "keys/key_store.h"
-#include "worker/launcher.h"
-#include "worker/shared_state.h"
+#include "maintenance/launcher.h"
+#include "maintenance/shared_state.h"
 
 namespace idem::keys {
 namespace {

@@ -1,7 +1,7 @@
 // What a key's owner may do with its token: complete, release, extend and checkpoint.
 #include "keys/key_store.h"
+#include "maintenance/launcher.h"
 #include "pg/payload.h"
-#include "worker/launcher.h"
 
 namespace idem::keys {
 namespace {

@@ -9,7 +9,7 @@
 #include <exception>
 #include <type_traits>
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "pg/server.h"
 
 namespace idem::pg {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/trace_id.h"
+#include "core/base/trace_id.h"
 #include "pg/session.h"
 
 namespace idem::pg {

@@ -1,9 +1,9 @@
 // C++ values as SQL values and back. An optional is a value that may be NULL.
 #pragma once
 
-#include "core/names.h"
-#include "core/sha256.h"
-#include "core/types.h"
+#include "core/base/names.h"
+#include "core/base/sha256.h"
+#include "core/base/types.h"
 #include "pg/boundary.h"
 
 namespace idem::pg {

@@ -1,6 +1,6 @@
 #include "pg/payload.h"
 
-#include "core/fingerprint.h"
+#include "core/keys/fingerprint.h"
 #include "pg/settings.h"
 
 namespace idem::pg {

@@ -1,7 +1,7 @@
 // Payload arguments (text, varchar, json, jsonb or bytea) and jsonb arguments, held to the limits.
 #pragma once
 
-#include "core/sha256.h"
+#include "core/base/sha256.h"
 #include "pg/call.h"
 
 namespace idem::pg {

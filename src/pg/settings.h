@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "core/types.h"
+#include "core/base/types.h"
 #include "pg/boundary.h"
 
 namespace idem::pg {

@@ -1,7 +1,7 @@
 // What a call needs from the transaction and the machine around it.
 #pragma once
 
-#include "core/types.h"
+#include "core/base/types.h"
 #include "pg/boundary.h"
 
 namespace idem::pg {

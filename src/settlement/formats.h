@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/settlement_file.h"
+#include "core/settlement/settlement_file.h"
 #include "pg/session.h"
 
 namespace idem::settlement {

@@ -6,14 +6,14 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "core/text.h"
+#include "core/base/text.h"
+#include "maintenance/launcher.h"
 #include "pg/columns.h"
 #include "pg/payload.h"
 #include "pg/transaction.h"
 #include "pg/versions.h"
 #include "settlement/formats.h"
 #include "settlement/messages.h"
-#include "worker/launcher.h"
 
 namespace idem::settlement {
 namespace {

@@ -1,10 +1,10 @@
 // idem_reconcile. Each file has a cursor, so a line is looked at once, and again only while it is a
 // discrepancy.
-#include "charges/inbox.h"
-#include "core/settlement_rules.h"
+#include "core/settlement/settlement_rules.h"
+#include "maintenance/launcher.h"
 #include "pg/transaction.h"
 #include "settlement/messages.h"
-#include "worker/launcher.h"
+#include "webhooks/inbox.h"
 
 namespace idem::settlement {
 namespace {

@@ -1,7 +1,7 @@
 // The arguments and settings that verifying a delivery needs.
 #pragma once
 
-#include "core/signatures.h"
+#include "core/webhooks/signatures.h"
 #include "pg/call.h"
 #include "pg/session.h"
 

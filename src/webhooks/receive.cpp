@@ -1,10 +1,10 @@
 // idem_webhook_receive: verify, remember, and hand the facts to their charge.
-#include "charges/inbox.h"
-#include "core/webhook_events.h"
+#include "core/webhooks/webhook_events.h"
+#include "maintenance/launcher.h"
+#include "maintenance/shared_state.h"
 #include "pg/transaction.h"
 #include "webhooks/deliveries.h"
-#include "worker/launcher.h"
-#include "worker/shared_state.h"
+#include "webhooks/inbox.h"
 
 namespace idem::webhooks {
 namespace {

@@ -1,8 +1,8 @@
 // The functions that are given a secret: idem_webhook_rotate and idem_webhook_verify.
-#include "core/webhook_events.h"
+#include "core/webhooks/webhook_events.h"
+#include "maintenance/launcher.h"
 #include "pg/transaction.h"
 #include "webhooks/deliveries.h"
-#include "worker/launcher.h"
 
 namespace idem::webhooks {
 namespace {

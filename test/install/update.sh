@@ -28,7 +28,7 @@ release() {
     sed -e 's/^CREATE VIEW/CREATE OR REPLACE VIEW/' -e "${2:-}" >"sql/updates/idempotency--$old--$1.sql"
 }
 
-tee "$work/additions.sql" >>sql/metrics.sql <<'SQL'
+tee "$work/additions.sql" >>sql/monitoring.sql <<'SQL'
 CREATE TABLE idempotency.rehearsals (id int PRIMARY KEY);
 SELECT pg_extension_config_dump('idempotency.rehearsals', '');
 CREATE FUNCTION @extschema@.idem_rehearse() RETURNS int LANGUAGE sql RETURN 1;

@@ -1,4 +1,4 @@
-// Public settlement files, from settlement/ in the folder that IDEM_SAMPLES names. The amounts were read by hand.
+// Public settlement files, from settlement/ in the folder that IDEM_SAMPLES names. The amounts are model-labelled.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";

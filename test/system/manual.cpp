@@ -94,7 +94,7 @@ BOOST_AUTO_TEST_CASE(the_reference_names_every_function_setting_and_sqlstate) {
   for (int row = 0; row < names.size(); ++row) {
     BOOST_TEST(reference.find(names.text("name", row)) != std::string::npos, names.text("name", row));
   }
-  const std::string errors = contents_of(root / "src/core/error.h");
+  const std::string errors = contents_of(root / "src/core/base/error.h");
   const std::regex code(R"re(\{"(\w{5})"\})re");
   for (std::sregex_iterator match(errors.begin(), errors.end(), code); match != std::sregex_iterator();
        ++match) {
@@ -113,8 +113,8 @@ BOOST_AUTO_TEST_CASE(the_manual_names_every_reason_code_and_kind_of_review) {
     for (std::sregex_iterator match(list.begin(), list.end(), word); match != std::sregex_iterator(); ++match)
       BOOST_TEST(manual.find("`" + match->str(1) + "`") != std::string::npos, match->str(1));
   };
-  check("src/core/reasons.h", "ReasonCode", "docs/reference.md");
-  check("src/core/charge.h", "ReviewKind", "docs/reviews.md");
+  check("src/core/base/reasons.h", "ReasonCode", "docs/reference.md");
+  check("src/core/charges/charge.h", "ReviewKind", "docs/reviews.md");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

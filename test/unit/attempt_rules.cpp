@@ -1,6 +1,6 @@
 #include <boost/test/unit_test.hpp>
 
-#include "core/reversals.h"
+#include "core/charges/reversals.h"
 #include "test_attempts.h"
 
 using namespace charge_test;

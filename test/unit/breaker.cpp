@@ -1,4 +1,4 @@
-#include "core/breaker.h"
+#include "core/attempts/breaker.h"
 
 #include <boost/test/unit_test.hpp>
 

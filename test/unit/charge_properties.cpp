@@ -1,8 +1,8 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "core/listing.h"
-#include "core/reversals.h"
+#include "core/charges/listing.h"
+#include "core/charges/reversals.h"
 #include "money_model.h"
 #include "test_attempts.h"
 

@@ -1,9 +1,9 @@
-#include "core/fingerprint.h"
+#include "core/keys/fingerprint.h"
 
 #include <boost/test/unit_test.hpp>
 
-#include "core/json_text.h"
-#include "core/trace_id.h"
+#include "core/base/json_text.h"
+#include "core/base/trace_id.h"
 #include "random_json.h"
 
 namespace {

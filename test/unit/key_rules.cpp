@@ -1,10 +1,10 @@
-#include "core/key_rules.h"
+#include "core/keys/key_rules.h"
 
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "core/error.h"
-#include "core/visit_schedule.h"
+#include "core/base/error.h"
+#include "core/maintenance/visit_schedule.h"
 
 namespace {
 

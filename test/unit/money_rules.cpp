@@ -1,7 +1,7 @@
 // The rules that keep the customer's statement right, on histories that acquirers really make.
 #include "check_orders.h"
-#include "core/listing.h"
-#include "core/reversals.h"
+#include "core/charges/listing.h"
+#include "core/charges/reversals.h"
 #include "test_attempts.h"
 
 using namespace charge_test;

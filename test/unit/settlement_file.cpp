@@ -1,9 +1,9 @@
-#include "core/settlement_file.h"
+#include "core/settlement/settlement_file.h"
 
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 using namespace idem;
 

@@ -1,7 +1,7 @@
 // A charge in memory with two acquirers, A and B, and a clock that moves only when told to.
 #pragma once
 
-#include "core/attempt_rules.h"
+#include "core/attempts/attempt_rules.h"
 #include "test_charge.h"
 
 namespace charge_test {
@@ -25,7 +25,7 @@ struct TestAttempts : TestCharge {
   std::string begin(const std::string& ref) {
     const Ledger books = ledger();
     const Operation& operation = *books.commanded(ref);
-    step = next_step(books, operation, around());
+    step = next_step(books, operation, context());
     if (step.entry) submit({*step.entry});
     if (step.send_by) {
       const auto number = static_cast<std::int32_t>(operation.call.attempts.size()) + 1;
@@ -46,7 +46,7 @@ struct TestAttempts : TestCharge {
     const Ledger books = ledger();
     const Finish done =
         finish_attempt(books, *books.commanded(ref),
-                       {number, parse_name<CallResult>(result, "result"), acquirer_ref, listed}, around());
+                       {number, parse_name<CallResult>(result, "result"), acquirer_ref, listed}, context());
     const Duration pause = done.attempt.retry_at.value_or(now) - now;
     for (Attempt& attempt : attempts) {
       if (attempt.ref == ref && attempt.number == number) attempt = done.attempt;
@@ -77,7 +77,7 @@ struct TestAttempts : TestCharge {
   }
 
  private:
-  [[nodiscard]] Surroundings around() const {
+  [[nodiscard]] AttemptContext context() const {
     return {acquirers, now, 0, 15min, false, [this](const Acquirer& acquirer) {
               return blocked.contains(acquirer.name) ? std::optional(now + 30s) : std::nullopt;
             }};

@@ -4,8 +4,8 @@
 #include <set>
 #include <sstream>
 
-#include "core/charge_rules.h"
-#include "core/resolutions.h"
+#include "core/charges/charge_rules.h"
+#include "core/charges/resolutions.h"
 
 namespace charge_test {
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <utility>
 
-#include "core/text.h"
-#include "core/webhook_events.h"
+#include "core/base/text.h"
+#include "core/webhooks/webhook_events.h"
 
 using namespace idem;
 

@@ -1,0 +1,51 @@
+// What a line of a settlement file means for the charge that it names.
+#pragma once
+
+#include "core/charges/ledger.h"
+#include "core/settlement/settlement_file.h"
+
+namespace idem {
+
+enum class Discrepancy {
+  missing_internally,
+  refund_missing_internally,
+  chargeback_missing_internally,
+  amount_mismatch,
+  currency_mismatch,
+  duplicate_settlement,
+  unknown_type,
+  missing_at_acquirer,
+  authorized_never_settled
+};
+template <>
+inline constexpr auto names<Discrepancy> = words("missing_internally", "refund_missing_internally",
+                                                 "chargeback_missing_internally", "amount_mismatch",
+                                                 "currency_mismatch", "duplicate_settlement", "unknown_type",
+                                                 "missing_at_acquirer", "authorized_never_settled");
+
+struct Match {
+  std::optional<Discrepancy> discrepancy{};
+  std::optional<EntryNumber> operation{};  // an entry of the operation that the line is about
+  std::optional<Money> expected{};
+  std::optional<Entry> entry{};  // to submit, if it matches
+};
+
+// For a line that names no charge.
+Match unmatched(LineKind kind);
+
+// `before` is what the line was last found to be.
+Match match_line(const Ledger& ledger, std::string_view currency, const SettlementLine& line,
+                 std::optional<Discrepancy> before);
+
+// Ours, and in no file yet: a capture or refund that succeeded, or a hold that nobody has used.
+struct Unreported {
+  Discrepancy kind;
+  EntryNumber operation;
+  std::string_view acquirer, acquirer_ref;
+  Money amount;
+  Time since;
+};
+
+std::vector<Unreported> unreported_in(const Ledger& ledger);
+
+}  // namespace idem

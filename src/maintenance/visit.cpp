@@ -1,0 +1,86 @@
+// One visit: a process that connects to a database, runs the batches that idem_maintain() runs, and leaves.
+#include "maintenance/shared_state.h"
+#include "pg/session.h"
+#include "pg/transaction.h"
+
+namespace idem::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Then the other databases get their turn.
+constexpr Duration longest_visit = 1s;
+
+// The database's own settings are meant for its applications.
+void connect(Oid database) {
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+  for (const auto& [name, value] : {std::pair{"default_transaction_isolation", "read committed"},
+                                    {"default_transaction_read_only", "off"},
+                                    {"lock_timeout", "1s"},
+                                    {"synchronous_commit", "local"}}) {
+    SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  }
+  BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+}
+
+class Transaction : pg::Scoped {
+ public:
+  Transaction() {
+    pg::guarded([] {
+      SetCurrentStatementStartTimestamp();
+      StartTransactionCommand();
+      PushActiveSnapshot(GetTransactionSnapshot());
+    });
+  }
+  ~Transaction() noexcept(false) {
+    pg::tidy([] {
+      PopActiveSnapshot();
+      CommitTransactionCommand();
+    });
+  }
+};
+
+class ActingAs : pg::Scoped {
+ public:
+  explicit ActingAs(Oid role) {
+    GetUserIdAndSecContext(&previous_role_, &previous_context_);
+    SetUserIdAndSecContext(role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE);
+  }
+  ~ActingAs() { SetUserIdAndSecContext(previous_role_, previous_context_); }
+
+ private:
+  Oid previous_role_ = InvalidOid;
+  int previous_context_ = 0;
+};
+
+VisitReport run_batch() {
+  static pg::Statement find_owner{"SELECT extowner::bigint FROM pg_extension WHERE extname = 'idempotency'"};
+  static pg::Statement batch{"SELECT idempotency.maintain_batch()"};
+  static pg::Statement next_due{"SELECT idempotency.next_maintenance()"};
+
+  const Transaction transaction;
+  if (!OidIsValid(pg::guarded([] { return get_extension_oid("idempotency", true); }))) return {};
+  pg::Session session;
+  const pg::Rows owner = session.run(find_owner);
+  if (owner.empty()) return {};
+  const ActingAs role(static_cast<Oid>(owner.scalar<std::int64_t>()));
+  pg::guarded([] { pgstat_report_activity(STATE_RUNNING, batch.sql); });
+  if (session.run(batch).scalar<bool>()) return {.unfinished = true, .next_due = {}};
+  return {.unfinished = false, .next_due = session.run(next_due).scalar<std::optional<Time>>()};
+}
+
+void run_visit(Oid database) {
+  pg::guarded([&] { connect(database); });
+  const Time leave_at = pg::now() + longest_visit;
+  VisitReport report = run_batch();
+  while (report.unfinished && pg::now() < leave_at) report = run_batch();
+  shared_state().report = report;
+}
+
+}  // namespace
+}  // namespace idem::worker
+
+extern "C" PGDLLEXPORT void idem_worker_main(Datum database) {
+  idem::pg::enter([&] { idem::worker::run_visit(DatumGetObjectId(database)); });
+}

@@ -1,0 +1,26 @@
+// The counters behind idempotency.key_stats. They live in shared memory, so counting writes no row.
+#include "maintenance/shared_state.h"
+#include "pg/call.h"
+
+namespace idem::keys {
+namespace {
+
+Datum key_counters(pg::Call& call) {
+  using enum worker::Counter;
+  worker::DatabaseState& state = worker::this_database();
+  return call.row(state[claimed].load(), state[taken_over].load(), state[replay].load(),
+                  state[in_progress].load(), state[mismatch].load(), state[once_first].load(),
+                  state[once_repeat].load(), state[expired].load(), state.counting_since.load());
+}
+
+Datum reset_key_stats(pg::Call& /*call*/) {
+  worker::this_database().reset_counters();
+  if (creating_extension) worker::this_database().being_installed = true;
+  return pg::Call::nothing();
+}
+
+}  // namespace
+}  // namespace idem::keys
+
+IDEM_FUNCTION(idem_key_counters, idem::keys::key_counters)
+IDEM_FUNCTION(idem_reset_key_stats, idem::keys::reset_key_stats)
