@@ -3,7 +3,7 @@
 -- Functions in C pin their own search_path wherever they run SQL, so they need no SET clause, which would
 -- cost every call.
 
--- The library reads these columns by position. Fixed-width ones come first, so that none needs padding.
+-- Fixed-width columns come first, so that none needs padding.
 -- The fillfactor leaves room for one completion. Much more, and inserts leave a page before it is pruned.
 CREATE TABLE idempotency.keys (
   created_at timestamptz NOT NULL,

@@ -61,7 +61,7 @@ Datum currency_exponent(pg::Call& call) {
 
 }  // namespace
 
-std::vector<Acquirer> read_acquirers(pg::Session& session, const Routing& charge) {
+std::vector<Acquirer> read_acquirers(pg::Session& session, const NewCharge& charge) {
   const pg::Rows rows =
       session.run(select_acquirers, charge.acquirers, charge.card_brand, charge.currency, charge.country);
   std::vector<Acquirer> acquirers;

@@ -6,16 +6,8 @@
 
 namespace idem::charges {
 
-// What decides which acquirers fit a charge.
-struct Routing {
-  std::optional<pg::TextArray> acquirers;
-  pg::NullableText card_brand;
-  pg::NullableText currency;
-  pg::NullableText country;
-};
-
 // By priority. They point into the session.
-std::vector<Acquirer> read_acquirers(pg::Session& session, const Routing& charge);
+std::vector<Acquirer> read_acquirers(pg::Session& session, const NewCharge& charge);
 
 // Nothing if the acquirer follows ISO 4217 for this currency.
 std::optional<int> read_exponent(pg::Session& session, std::string_view acquirer, std::string_view currency);

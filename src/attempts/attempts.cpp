@@ -16,15 +16,7 @@ using pg::null_if_empty;
 class Work {
  public:
   explicit Work(const pg::Call& call) : id_(charge_id_of(call)), ref_(call.name(2, "ref")), charge_(lock()) {
-    // Not joined to the acquirers: in a delegated call, Citus refuses that.
-    static pg::Statement read_terms{R"(
-      SELECT acquirers, card_brand, currency, country, metadata
-      FROM idempotency.charges WHERE scope = $1 AND charge_id = $2)"};
-    Routing routing;
-    charges_.session()
-        .run(read_terms, id_.scope, id_.charge_id)
-        .read_into(0, routing.acquirers, routing.card_brand, routing.currency, routing.country, metadata_);
-    acquirers_ = read_acquirers(charges_.session(), routing);
+    acquirers_ = read_acquirers(charges_.session(), charge_);
     context_ = {.acquirers = acquirers_,
                 .now = pg::now(),
                 .jitter = pg::random_fraction(),
@@ -61,7 +53,6 @@ class Work {
   std::string_view ref_;
   ChargeStore charges_;
   StoredCharge charge_;
-  std::optional<pg::Json> metadata_;
   std::vector<Acquirer> acquirers_;
   AttemptContext context_;
 };
@@ -96,13 +87,9 @@ void Work::count_abandoned_write(const Operation& operation) const {
 
 Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operation, const Step& step,
                    std::optional<std::int32_t> attempt) {
-  static pg::Statement read_details{
-      "SELECT details FROM idempotency.charge_history WHERE scope = $1 AND charge_id = $2 AND entry = $3"};
   const Entry& command = *operation.command;
   const Payment payment = payment_of(ledger, operation);
-  const auto details = charges_.session()
-                           .run(read_details, id_.scope, id_.charge_id, command.number)
-                           .scalar<std::optional<pg::Json>>();
+  const std::optional<pg::Json>& details = charge_.entry_details.at(command.number - 1);
   const std::optional<int> own_exponent = read_exponent(charges_.session(), step.acquirer, charge_.currency);
   const int exponent = currency_of(charge_.currency).exponent;
   const std::optional<Money> acquirer_amount =
@@ -110,8 +97,8 @@ Datum Work::answer(pg::Call& call, const Ledger& ledger, const Operation& operat
   return call.row(step.action, attempt, null_if_empty(step.acquirer), command.provider_key, operation.family,
                   command.amount, charge_.currency, null_if_empty(payment.acquirer_ref), step.send_by,
                   step.retry_at, null_if_empty(step.reason.text), charge_.trace_id, ledger.terms.auto_capture,
-                  command.final, null_if_empty(operation.acquirer_ref), metadata_, acquirer_amount, details,
-                  payment.provider_key, null_if_empty(step.reason.code));
+                  command.final, null_if_empty(operation.acquirer_ref), charge_.metadata, acquirer_amount,
+                  details, payment.provider_key, null_if_empty(step.reason.code));
 }
 
 Datum Work::begin(pg::Call& call) {
@@ -120,7 +107,7 @@ Datum Work::begin(pg::Call& call) {
                 "Add a row to idempotency.acquirers.");
   }
   if (const std::optional<Step> step = ref_.starts_with(reversal_prefix) ? begin_reversal() : std::nullopt) {
-    unqueue(charges_.session(), id_, ref_);
+    unqueue(id_, ref_);
     return call.some_columns({{"action", name_of(step->action)},
                               {"reason", step->reason.text},
                               {"reason_code", step->reason.code}});
@@ -136,24 +123,22 @@ Datum Work::begin(pg::Call& call) {
   if (step.send_by) {
     count_abandoned_write(operation);
     number = static_cast<std::int32_t>(operation.call.attempts.size()) + 1;
-    charges_.add_attempt(charge_, operation.family,
-                         {.ref = ref_,
-                          .number = *number,
-                          .action = step.action,
-                          .acquirer = step.acquirer,
-                          .began_at = context_.now,
-                          .send_by = *step.send_by});
+    add_attempt(charge_, operation.family,
+                {.ref = ref_,
+                 .number = *number,
+                 .action = step.action,
+                 .acquirer = step.acquirer,
+                 .began_at = context_.now,
+                 .send_by = *step.send_by});
     const bool is_write = step.action != Action::inquire;
     const bool is_retry = number > 1 && operation.call.state != CallState::acknowledged;
-    queue(charges_.session(), id_, ref_,
-          {*step.send_by, is_write ? pg::NullableText(step.acquirer) : std::nullopt, is_retry});
+    queue(id_, ref_, {*step.send_by, is_write ? pg::NullableText(step.acquirer) : std::nullopt, is_retry});
   } else if (step.entry) {
     charges_.submit(charge_, {*step.entry});
   } else if (!step.retry_at) {
-    unqueue(charges_.session(), id_, ref_);
+    unqueue(id_, ref_);
   } else if (!operation.call.in_flight(context_.now)) {
-    queue(charges_.session(), id_, ref_,
-          {*step.retry_at, {}, operation.call.state != CallState::acknowledged});
+    queue(id_, ref_, {*step.retry_at, {}, operation.call.state != CallState::acknowledged});
   }
   return answer(call, ledger, operation, step, number);
 }
@@ -182,14 +167,14 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
   if (is_last && attempt.retry_at) {
     const bool acknowledged =
         report.result == CallResult::pending || report.result == CallResult::action_required;
-    queue(charges_.session(), id_, ref_, {*attempt.retry_at, {}, !acknowledged});
+    queue(id_, ref_, {*attempt.retry_at, {}, !acknowledged});
   }
   const std::vector<std::string> work_before = work_of(ledger);
-  charges_.finish_attempt(charge_, attempt, report.acquirer_ref, notes);
+  record_result(charge_, attempt, report.acquirer_ref, notes);
   // A result changes what is known of the calls even without an entry, which can end work or free it.
   if (report.result != CallResult::approved) {
     const Ledger after(charge_);
-    change_queue(charges_.session(), id_, change_in_work(work_before, work_of(after)), context_.now);
+    change_queue(id_, change_in_work(work_before, work_of(after)), context_.now);
     const Totals totals = after.totals;
     // The row and the history must go on agreeing, so totals that move need an entry.
     if (!finish.entry && totals != ledger.totals) charges_.submit(charge_, {{.event = Event::revised}});

@@ -9,9 +9,28 @@ namespace {
 
 constexpr std::int64_t most_rows = 10000;
 
-pg::Statement move_row{R"(
-  UPDATE idempotency.call_queue SET due_at = $4, in_flight_at = $5, retrying = $6
-  WHERE scope = $1 AND charge_id = $2 AND ref = $3)"};
+struct QueueRow {
+  ChargeId id;
+  std::string_view ref;
+  pg::Bytea ref_hash{};
+  QueuePlace place;
+
+  static constexpr const char* table = "call_queue";
+  static constexpr std::array key{"scope", "charge_id", "ref_hash"};
+  static auto columns(auto& row) {
+    return std::tuple(Column{"scope", row.id.scope}, Column{"charge_id", row.id.charge_id},
+                      Column{"ref", row.ref}, Column{"ref_hash", row.ref_hash},
+                      Column{"due_at", row.place.due_at}, Column{"in_flight_at", row.place.in_flight_at},
+                      Column{"retrying", row.place.retrying});
+  }
+};
+
+using Queue = pg::Table<QueueRow>;
+
+// The lock keeps plain SQL, such as an operator's, from changing the row before it is written.
+std::optional<pg::RowVersion> lock_row(Queue& table, const ChargeId& id, pg::Bytea ref_hash) {
+  return table.lock(pg::key_of(id.scope, id.charge_id, ref_hash), pg::Wait::yes);
+}
 
 // The charge is locked too. Otherwise a poller that began an attempt before committing could deadlock with a
 // caller who holds the charge and wants its queue row.
@@ -31,14 +50,6 @@ pg::Statement try_lock_charge{
 pg::Statement lease_row{R"(
   UPDATE idempotency.call_queue SET due_at = $5, in_flight_at = NULL
   WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND due_at <= $4)"};
-
-void enqueue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
-  static pg::Statement insert{R"(
-    INSERT INTO idempotency.call_queue (scope, charge_id, ref, due_at, in_flight_at, retrying, ref_hash)
-    VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING)"};
-  session.run(insert, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying,
-              short_hash(ref));
-}
 
 Datum due(pg::Call& call) {
   worker::begin_write("idem_attempts_due()");
@@ -61,22 +72,22 @@ Datum due(pg::Call& call) {
 
 }  // namespace
 
-void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place) {
-  if (session.run(move_row, id.scope, id.charge_id, ref, place.due_at, place.in_flight_at, place.retrying)
-          .empty()) {
-    enqueue(session, id, ref, place);
-  }
+void queue(const ChargeId& id, std::string_view ref, const QueuePlace& place) {
+  const QueueRow row{id, ref, short_hash(ref), place};
+  Queue table(pg::Use::write);
+  std::optional<pg::RowVersion> old = lock_row(table, id, row.ref_hash);
+  old ? table.update(*old, row) : table.insert_if_absent(row);
 }
 
-void change_queue(pg::Session& session, const ChargeId& id, const WorkChange& change, Time now) {
-  for (const std::string& ref : change.opened) enqueue(session, id, ref, {now});
-  for (const std::string& ref : change.closed) unqueue(session, id, ref);
+void change_queue(const ChargeId& id, const WorkChange& change, Time now) {
+  for (const std::string& ref : change.opened)
+    Queue(pg::Use::write).insert_if_absent({id, ref, short_hash(ref), {now}});
+  for (const std::string& ref : change.closed) unqueue(id, ref);
 }
 
-void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref) {
-  static pg::Statement remove{
-      "DELETE FROM idempotency.call_queue WHERE scope = $1 AND charge_id = $2 AND ref = $3"};
-  session.run(remove, id.scope, id.charge_id, ref);
+void unqueue(const ChargeId& id, std::string_view ref) {
+  Queue table(pg::Use::write);
+  if (const std::optional<pg::RowVersion> old = lock_row(table, id, short_hash(ref))) table.remove(*old);
 }
 
 std::int64_t count_in_flight(pg::Session& session, std::string_view scope, std::string_view acquirer,

@@ -12,9 +12,9 @@ struct QueuePlace {
 };
 
 // Work that has opened is due at once, unless it already has its place.
-void change_queue(pg::Session& session, const ChargeId& id, const WorkChange& change, Time now);
-void queue(pg::Session& session, const ChargeId& id, std::string_view ref, const QueuePlace& place);
-void unqueue(pg::Session& session, const ChargeId& id, std::string_view ref);
+void change_queue(const ChargeId& id, const WorkChange& change, Time now);
+void queue(const ChargeId& id, std::string_view ref, const QueuePlace& place);
+void unqueue(const ChargeId& id, std::string_view ref);
 
 // These two don't see other transactions' uncommitted rows, so their limits can be passed by that many.
 // On Citus they count only the scope, as a delegated call can read no other.

@@ -9,20 +9,8 @@ namespace {
 using pg::null_if_empty;
 
 Datum lookup(pg::Call& call) {
-  static pg::Statement read_terms{R"(
-    SELECT card_brand, country, acquirers, downstream_key, metadata, created_at
-    FROM idempotency.charges WHERE scope = $1 AND charge_id = $2)"};
-  const ChargeId id = charge_id_of(call);
-  ChargeStore charges;
-  const std::optional<StoredCharge> charge = charges.read(id);
+  const std::optional<StoredCharge> charge = read_charge(charge_id_of(call));
   if (!charge || !charge->terms || charge->purged) return call.no_row();
-  NewCharge terms{};
-  Time created_at;
-  charges.session()
-      .run(read_terms, id.scope, id.charge_id)
-      .read_into(0, terms.card_brand, terms.country, terms.acquirers, terms.downstream_key, terms.metadata,
-                 created_at);
-
   const Ledger ledger(*charge);
   const std::vector<Review> reviews = due_reviews(ledger, pg::now());
   const bool unknown = std::ranges::count(reviews, ReviewKind::unanswered, &Review::kind) != 0 ||
@@ -41,14 +29,13 @@ Datum lookup(pg::Call& call) {
   return call.row(totals.state, totals.authorized, totals.captured, totals.refunded, totals.refund_pending,
                   totals.settled, charge->version, unknown, !reviews.empty(), ledger.capturable(),
                   ledger.refundable(), ledger.disputes.taken(), totals.amount, charge->currency,
-                  ledger.terms.auto_capture, terms.card_brand, terms.country, terms.acquirers,
-                  terms.downstream_key, charge->trace_id, terms.metadata, created_at,
+                  ledger.terms.auto_capture, charge->card_brand, charge->country, charge->acquirers,
+                  charge->downstream_key, charge->trace_id, charge->metadata, charge->created_at,
                   charge->entries.back().at, surplus_captured.done, surplus_returned.done);
 }
 
 Datum operations(pg::Call& call) {
-  ChargeStore charges;
-  const std::optional<StoredCharge> charge = charges.read(charge_id_of(call));
+  const std::optional<StoredCharge> charge = read_charge(charge_id_of(call));
   call.begin_rows();
   if (!charge) return pg::Call::nothing();
   for (const ListedOperation& row : list_operations(Ledger(*charge))) {

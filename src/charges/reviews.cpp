@@ -11,8 +11,7 @@ namespace {
 using pg::null_if_empty;
 
 Datum list_reviews(pg::Call& call) {
-  ChargeStore charges;
-  const StoredCharge charge = charges.read(charge_id_of(call)).value_or(StoredCharge{});
+  const StoredCharge charge = read_charge(charge_id_of(call)).value_or(StoredCharge{});
   const Ledger ledger(charge);
   call.begin_rows();
   for (const Review& review : due_reviews(ledger, pg::now())) {

@@ -11,18 +11,13 @@ struct StoredBooks {
   std::vector<std::string> queued;
 };
 
-StoredBooks read_books(pg::Session& session, const ChargeId& id) {
-  static pg::Statement read_row{R"(
-    SELECT coalesce(state, 'created'), coalesce(amount, 0), authorized, captured, refunded, refund_pending, settled,
-           review_at, unreported_since, acquirer
-    FROM idempotency.charges WHERE scope = $1 AND charge_id = $2)"};
+StoredBooks read_books(pg::Session& session, const StoredCharge& charge) {
   static pg::Statement read_queue{
       "SELECT ref FROM idempotency.call_queue WHERE scope = $1 AND charge_id = $2 ORDER BY ref"};
-  StoredBooks books;
-  auto& [totals, review_at, unreported_since, acquirer] = books.summary;
-  session.run(read_row, id.scope, id.charge_id)
-      .read_into(0, totals.state, totals.amount, totals.authorized, totals.captured, totals.refunded,
-                 totals.refund_pending, totals.settled, review_at, unreported_since, acquirer);
+  const ChargeId& id = charge.id;
+  StoredBooks books{charge.summary, {}};
+  books.summary.totals.state = charge.stored_state.value_or(ChargeState::created);
+  books.summary.totals.amount = charge.amount.value_or(0);
   const pg::Rows rows = session.run(read_queue, id.scope, id.charge_id);
   for (std::size_t row = 0; row < rows.size(); ++row) rows.read_into(row, books.queued.emplace_back());
   return books;
@@ -44,7 +39,7 @@ Datum revise(pg::Call& call) {
   const ChargeId id = charge_id_of(call);
   ChargeStore charges;
   StoredCharge charge = charges.lock(id).value();
-  const StoredBooks stored = read_books(charges.session(), id);
+  const StoredBooks stored = read_books(charges.session(), charge);
   const Money refundable = once_refundable(charge, stored.summary.totals);
   admit_larger_disputes(charges.session(), charge);
   const Charge before = charge;
@@ -60,7 +55,7 @@ Datum revise(pg::Call& call) {
     charges.submit(charge, {{.event = Event::revised, .ref = ref}});
   if (revision.rise > 0) charges.submit(charge, {{.event = Event::revised, .amount = revision.rise}});
   for (const std::string& ref : change_in_work(stored.queued, work_of(ledger)).closed) {
-    unqueue(charges.session(), id, ref);
+    unqueue(id, ref);
     // A note on the surplus may have counted on this reversal.
     const EntryNumber approval = approval_reversed_by(ref);
     const bool was_noted = std::ranges::any_of(ledger.holds.all, [&](const Hold& hold) {
@@ -70,7 +65,7 @@ Datum revise(pg::Call& call) {
   }
   if (charge.entries.size() == before.entries.size()) {
     if (totals_differ) charges.submit(charge, {{.event = Event::revised}});
-    if (!totals_differ && summary != stored.summary) charges.save(charge, summary);
+    if (!totals_differ && summary != stored.summary) save(charge, summary);
   }
   return pg::Call::nothing();
 }

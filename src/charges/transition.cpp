@@ -3,6 +3,7 @@
 #include "charges/arguments.h"
 #include "keys/claim_link.h"
 #include "maintenance/launcher.h"
+#include "pg/transaction.h"
 #include "webhooks/inbox.h"
 
 namespace idem::charges {
@@ -28,15 +29,18 @@ std::optional<pg::TextArray> acquirers_of(const pg::Call& call, int index) {
 Datum create(pg::Call& call) {
   worker::begin_write("idem_charge_create()");
   const ChargeId id = charge_id_of(call);
-  NewCharge wanted{
-      .terms = {checked_amount(call.required<Money>(2, "amount")), call.required<bool>(4, "auto_capture")},
-      .currency = currency_of(call.required<std::string_view>(3, "currency")).code,
-      .card_brand = call.optional_name(5, "card_brand"),
-      .country = call.optional_name(6, "country"),
-      .acquirers = acquirers_of(call, 7),
-      .downstream_key = call.optional<Uuid>(8),
-      .trace_id = call.trace_id(9),
-      .metadata = pg::limited_json(call, 10, "metadata")};
+  const Terms terms{checked_amount(call.required<Money>(2, "amount")),
+                    call.required<bool>(4, "auto_capture")};
+  NewCharge wanted{.amount = terms.amount,
+                   .currency = currency_of(call.required<std::string_view>(3, "currency")).code,
+                   .auto_capture = terms.auto_capture,
+                   .card_brand = call.optional_name(5, "card_brand"),
+                   .country = call.optional_name(6, "country"),
+                   .acquirers = acquirers_of(call, 7),
+                   .downstream_key = call.optional<Uuid>(8),
+                   .trace_id = call.trace_id(9),
+                   .metadata = pg::limited_json(call, 10, "metadata"),
+                   .created_at = pg::now()};
   using namespace std::string_view_literals;
   ChargeStore charges;
   const std::optional<keys::ClaimLink> claim =
@@ -48,7 +52,7 @@ Datum create(pg::Call& call) {
     wanted.downstream_key = claim->downstream_key;
     if (!wanted.trace_id) wanted.trace_id = pg::null_if_empty(claim->trace_id);
   }
-  if (charges.insert(id, wanted)) return call.row("created"sv, ChargeState::created);
+  if (insert_charge(id, wanted)) return call.row("created"sv, ChargeState::created);
 
   StoredCharge charge = charges.lock_or_reserve(id);
   if (!charge.terms) {
@@ -56,7 +60,7 @@ Datum create(pg::Call& call) {
     collect_waiting_facts(charges, charge);
     return call.row("created"sv, Ledger(charge).totals.state);
   }
-  const bool same = charge.terms == wanted.terms && charge.currency == wanted.currency;
+  const bool same = charge.terms == terms && charge.currency == wanted.currency;
   return call.row(same ? "duplicate"sv : "mismatch"sv, charge.state(Ledger(charge).totals));
 }
 

@@ -33,7 +33,7 @@ Answer try_claim(KeyStore& store, const KeyId& id, const Claim& claim, std::opti
       store.require_in_snapshot(key);
     }
     if (!key.contents.trace_id) key.contents.trace_id = trace_id;
-    return Answer{decision, key.contents, key.version && key.version->is_own()};
+    return Answer{decision, key.contents, key.version && is_own(*key.version)};
   });
 }
 
@@ -68,7 +68,7 @@ Datum claim(pg::Call& call) {
   for (Duration pause = 1ms;; pause = std::min(pause * 2, longest_pause)) {
     {
       const pg::ScratchMemory memory;
-      KeyStore store(KeyStore::Use::write);
+      KeyStore store(pg::Use::write);
       const Answer answer = try_claim(store, id, claim, trace_id);
       const Duration limit = answer.behind_housekeeping ? std::max(wait, least_wait_for_housekeeping) : wait;
       if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || waited >= limit) {
@@ -84,7 +84,7 @@ Datum claim(pg::Call& call) {
 
 Datum lookup(pg::Call& call) {
   worker::note_use();
-  KeyStore store(KeyStore::Use::read);
+  KeyStore store(pg::Use::read);
   const StoredKey key = store.read(key_id_of(call));
   const KeyState state = state_of(key.view);
   if (state == KeyState::absent) return call.no_row();

@@ -9,7 +9,7 @@ Datum forget(pg::Call& call) {
   worker::begin_write("idem_forget()");
   const KeyId id = key_id_of(call);
   bool was_live = false;
-  KeyStore(KeyStore::Use::write).apply(id, [&](const StoredKey& key) {
+  KeyStore{pg::Use::write}.apply(id, [&](const StoredKey& key) {
     was_live = state_of(key.view) != KeyState::absent;
     return decide_forget(key.view);
   });

@@ -1,8 +1,9 @@
-// One row of idempotency.keys, in the order of its columns.
+// One row of idempotency.keys.
 #pragma once
 
 #include "core/keys/key_rules.h"
 #include "pg/call.h"
+#include "pg/row.h"
 
 namespace idem::keys {
 
@@ -13,35 +14,6 @@ struct KeyId {
 
 // The first two arguments of nearly every function.
 inline KeyId key_id_of(const pg::Call& call) { return {call.name(0, "scope"), call.name(1, "key")}; }
-
-namespace column {
-enum Index : std::size_t {
-  created_at,
-  expires_at,
-  sweep_at,
-  completed_at,
-  lease_until,
-  lease,
-  ttl,
-  token,
-  downstream_key,
-  attempt,
-  status,
-  scope,
-  key,
-  fingerprint,
-  trace_id,
-  response,
-  response_bytes,
-  headers,
-  checkpoint,
-  count
-};
-
-inline constexpr std::array<Oid, count> types =
-    pg::types_of<Time, Time, Time, Time, Time, std::int64_t, std::int64_t, Token, Uuid, std::int32_t,
-                 std::int32_t, pg::Text, pg::Text, Digest, pg::Text, pg::Text, pg::Bytea, pg::Json, pg::Json>;
-}  // namespace column
 
 struct Response {
   std::optional<std::int32_t> status;
@@ -57,10 +29,29 @@ struct KeyContents {
   std::optional<pg::Text> trace_id;
 };
 
-using KeyRow = pg::Values<column::count>;
+struct KeyRow {
+  KeyId id;
+  KeyRecord record;
+  KeyContents contents;
 
-KeyRow make_row(const KeyId& id, const KeyRecord& record, const KeyContents& contents);
-KeyRecord record_of(const KeyRow& row);
-KeyContents contents_of(const KeyRow& row);
+  static constexpr const char* table = "keys";
+  static constexpr std::array key{"scope", "key"};
+  static constexpr bool optimistic = true;
+  static auto columns(auto& row) {
+    using pg::Column, pg::MicrosecondsColumn;
+    auto& [id, record, contents] = row;
+    return std::tuple(
+        Column{"scope", id.scope}, Column{"key", id.key}, Column{"created_at", record.created_at},
+        Column{"expires_at", record.expires_at}, Column{"sweep_at", record.sweep_at},
+        Column{"completed_at", record.completed_at}, Column{"lease_until", record.lease_until},
+        MicrosecondsColumn{"lease_microseconds", record.lease},
+        MicrosecondsColumn{"ttl_microseconds", record.ttl}, Column{"token", record.token},
+        Column{"downstream_key", record.downstream_key}, Column{"attempt", record.attempt},
+        Column{"fingerprint", record.fingerprint}, Column{"status", contents.response.status},
+        Column{"response", contents.response.text}, Column{"response_bytes", contents.response.bytes},
+        Column{"headers", contents.response.headers}, Column{"checkpoint", contents.checkpoint},
+        Column{"trace_id", contents.trace_id});
+  }
+};
 
 }  // namespace idem::keys

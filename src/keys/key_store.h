@@ -6,7 +6,7 @@
 // An answer that writes nothing doesn't queue for the lock, or replays of one key would take turns.
 #pragma once
 
-#include "keys/key_path.h"
+#include "keys/key_table.h"
 #include "pg/session.h"
 #include "pg/transaction.h"
 
@@ -14,7 +14,7 @@ namespace idem::keys {
 
 class KeyLock : pg::Scoped {
  public:
-  KeyLock(const KeyId& id, TableShape shape, bool wait);
+  KeyLock(const KeyId& id, const pg::TableShape& shape, bool wait);
   ~KeyLock() noexcept(false);
 
   [[nodiscard]] bool allows_writing() const { return held_ || !needed_; }
@@ -28,15 +28,14 @@ class KeyLock : pg::Scoped {
 struct StoredKey {
   KeyView view;
   KeyContents contents;
-  std::optional<KeyVersion> version;
+  std::optional<pg::RowVersion> version;
 };
 
 class KeyStore {
  public:
-  enum class Use { read, write };
-  explicit KeyStore(Use use);
+  explicit KeyStore(pg::Use use) : table_(use) {}
 
-  StoredKey read(const KeyId& id);
+  StoredKey read(const KeyId& id) { return stored_key(table_.read(id), Rival::none); }
 
   // Calls `rule(StoredKey&)` until its decision has taken effect, and returns that decision. The rule may
   // change the key's contents, which are written with the decision's record.
@@ -48,7 +47,7 @@ class KeyStore {
       TransactionId rival = InvalidTransactionId;
       {
         const KeyLock lock(id, table_.shape(), wait_for_lock);
-        const std::optional<Sighting> seen = look(id);
+        const std::optional<Sighting> seen = table_.look(id);
         if (!seen) continue;
         StoredKey key = stored_key(seen->version, seen->rival);
         auto decision = rule(key);
@@ -74,18 +73,10 @@ class KeyStore {
  private:
   static constexpr int most_rounds = 10000;
 
-  template <class Work>
-  auto on_path(Work work) {
-    return fast_ ? work(fast_path_) : work(general_path_);
-  }
-  std::optional<Sighting> look(const KeyId& id);
-  static StoredKey stored_key(const std::optional<KeyVersion>& version, Rival rival);
-  bool write(const KeyId& id, const StoredKey& key, const KeyDecision& decision);
+  static StoredKey stored_key(const std::optional<pg::RowVersion>& version, Rival rival);
+  bool write(const KeyId& id, StoredKey& key, const KeyDecision& decision);
 
   KeyTable table_;
-  bool fast_;
-  FastPath fast_path_{table_};
-  GeneralPath general_path_;
 };
 
 }  // namespace idem::keys

@@ -27,7 +27,7 @@ Datum once(pg::Call& call) {
   worker::begin_write("idem_once()");
   const KeyId id = key_id_of(call);
   const Duration ttl = ttl_of(call);
-  KeyStore store(KeyStore::Use::write);
+  KeyStore store(pg::Use::write);
   return call.value(take_once(store, id, ttl));
 }
 
@@ -63,7 +63,7 @@ Datum once_many(pg::Call& call) {
   constexpr std::size_t keys_per_store = 128;
   for (std::size_t first = 0; first < order.size(); first += keys_per_store) {
     const pg::ScratchMemory memory;
-    KeyStore store(KeyStore::Use::write);
+    KeyStore store(pg::Use::write);
     for (const std::size_t index :
          std::span(order).subspan(first, std::min(keys_per_store, order.size() - first))) {
       is_new[index] = take_once(store, {scope, keys[index]}, ttl);

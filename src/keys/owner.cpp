@@ -12,7 +12,7 @@ Datum as_owner(const pg::Call& call, Rule rule) {
   const KeyId id = key_id_of(call);
   const Owner owner{.token = parse_token(call.optional<std::string_view>(2).value_or("")),
                     .abandoned_ttl = pg::settings().abandoned_ttl.get()};
-  KeyStore(KeyStore::Use::write).apply(id, [&](StoredKey& key) { return rule(key, owner); });
+  KeyStore{pg::Use::write}.apply(id, [&](StoredKey& key) { return rule(key, owner); });
   return pg::Call::nothing();
 }
 

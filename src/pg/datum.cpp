@@ -29,6 +29,14 @@ Json parse_json(const std::string& text) {
   return {guarded([&] { return DirectFunctionCall1(jsonb_in, CStringGetDatum(text.c_str())); })};
 }
 
+Datum Sql<Duration>::to(Duration value) {
+  auto* interval = static_cast<Interval*>(guarded([] { return palloc(sizeof(Interval)); }));
+  *interval = {.time = value.count() % USECS_PER_DAY,
+               .day = static_cast<int32>(value.count() / USECS_PER_DAY),
+               .month = 0};
+  return IntervalPGetDatum(interval);
+}
+
 Datum Sql<Uuid>::to(const Uuid& value) {
   void* copy = guarded([] { return palloc(UUID_LEN); });
   std::memcpy(copy, value.bytes.data(), UUID_LEN);

@@ -72,6 +72,7 @@ struct Sql<std::int64_t> {
 template <>
 struct Sql<Duration> {
   static constexpr Oid type = INTERVALOID;
+  static Datum to(Duration value);
   static Duration from(Datum datum) {
     const Interval& value = *DatumGetIntervalP(datum);
     const std::int64_t days = std::int64_t{value.month} * DAYS_PER_MONTH + value.day;

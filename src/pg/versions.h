@@ -52,6 +52,17 @@ inline bool index_inserted_row(ResultRelInfo* target, TupleTableSlot* slot, ESta
   return conflict;
 }
 
+// Waits for an uncommitted twin. If there is a committed one, `twin` is its place.
+inline bool is_key_free(ResultRelInfo* target, TupleTableSlot* slot, EState* executor, ItemPointer twin) {
+#if PG_VERSION_NUM >= 180000
+  ItemPointerData itself;
+  ItemPointerSetInvalid(&itself);
+  return ExecCheckIndexConstraints(target, slot, executor, twin, &itself, NIL);
+#else
+  return ExecCheckIndexConstraints(target, slot, executor, twin, NIL);
+#endif
+}
+
 struct RowUpdate {
   TM_Result result;
 #if PG_VERSION_NUM >= 160000

@@ -90,9 +90,8 @@ bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
   if (line.kind == LineKind::fee || line.kind == LineKind::other) return true;
   const std::optional<ChargeId> id =
       line.kind == LineKind::unknown ? std::nullopt : charge_named_by(store, line);
-  std::optional<charges::StoredCharge> charge = !id        ? std::nullopt
-                                                : may_wait ? store.lock(*id)
-                                                           : store.try_lock(*id);
+  std::optional<charges::StoredCharge> charge =
+      id ? store.lock(*id, may_wait ? pg::Wait::yes : pg::Wait::no) : std::nullopt;
   if (id && !charge) return may_wait;
 
   Match match =
@@ -183,9 +182,8 @@ Datum reconcile_batch(pg::Call& call) {
 }
 
 Datum unreported(pg::Call& call) {
-  ChargeStore store;
   const charges::StoredCharge charge =
-      store.read(charges::charge_id_of(call)).value_or(charges::StoredCharge{});
+      charges::read_charge(charges::charge_id_of(call)).value_or(charges::StoredCharge{});
   call.begin_rows();
   for (const Unreported& item : unreported_in(Ledger(charge))) {
     call.add_row(item.kind, item.operation, pg::null_if_empty(item.acquirer_ref), item.amount, item.since);

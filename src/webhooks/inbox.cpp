@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "attempts/acquirers.h"
 #include "core/base/text.h"
 #include "pg/columns.h"
 #include "pg/distribution.h"
@@ -89,15 +90,15 @@ void keep(pg::Session& session, const ReportedFact& fact, const Origin& origin) 
 // Nothing if the fact must go on waiting.
 std::optional<Delivered> apply(ChargeStore& charges, StoredCharge& charge, const ReportedFact& fact,
                                const Origin& origin) {
-  static pg::Statement describe{R"(
-    SELECT jsonb_build_object('endpoint', $1, 'event_id', $2, 'event_type', $3, 'currency', $4),
-           (SELECT (currency_exponents ->> coalesce(nullif(upper($4 COLLATE "C"), ''), $5))::int FROM idempotency.acquirers WHERE name = $6))"};
-  EntryNotes notes{.response_code = null_if_empty(fact.response_code)};
-  Source source{.acquirer = origin.acquirer, .currency = charge.currency, .exponent = {}};
-  charges.session()
-      .run(describe, origin.endpoint, origin.event_id, origin.event_type, fact.currency, charge.currency,
-           origin.acquirer)
-      .read_into(0, notes.details, source.exponent);
+  static pg::Statement describe{
+      "SELECT jsonb_build_object('endpoint', $1, 'event_id', $2, 'event_type', $3, 'currency', $4)"};
+  pg::Session& session = charges.session();
+  EntryNotes notes{
+      .response_code = null_if_empty(fact.response_code),
+      .details = session.run(describe, origin.endpoint, origin.event_id, origin.event_type, fact.currency)
+                     .scalar<pg::Json>()};
+  const std::string currency = in_upper_case(fact.currency.empty() ? charge.currency : fact.currency);
+  const Source source{origin.acquirer, charge.currency, read_exponent(session, origin.acquirer, currency)};
   if (family_of(fact.event) == Family::authorization || fact.event == Event::captured) {
     notes.authorization_id = null_if_empty(fact.authorization_id);
   }
@@ -108,14 +109,9 @@ std::optional<Delivered> apply(ChargeStore& charges, StoredCharge& charge, const
   Delivered delivered{.outcome = Outcome::duplicate, .charge = charge.id};
   for (const Entry& entry : *entries) {
     Decision decision = charges.submit(charge, {entry}, notes);
-    const std::string_view currency = entry.currency.empty() ? charge.currency : entry.currency;
-    delivered = {decision.outcome,
-                 std::move(decision.reason),
-                 charge.id,
-                 decision.ref,
-                 entry.amount,
-                 decision.totals.state,
-                 std::string(entry.amount ? currency : "")};
+
+    delivered = {decision.outcome,      std::move(decision.reason),  charge.id, decision.ref, entry.amount,
+                 decision.totals.state, entry.amount ? currency : ""};
     if (entry.event == Event::released)
       delivered = {{}, {ReasonCode::hold_released, "It is the release of a hold, not a refund."}, charge.id};
   }
@@ -132,7 +128,7 @@ Datum retry_batch(pg::Call& call) {
     const auto [id, origin, fact] = waiting_in(due, row);
     const std::optional<ChargeId> found = find_charge(charges, fact, origin.acquirer);
     // Never waiting for a charge, this can't deadlock with the application.
-    std::optional<StoredCharge> charge = found ? charges.try_lock(*found) : std::nullopt;
+    std::optional<StoredCharge> charge = found ? charges.lock(*found, pg::Wait::no) : std::nullopt;
     if (charge && apply(charges, *charge, fact, origin)) {
       charges.session().run(forget_fact, id);
     } else {

@@ -40,12 +40,28 @@ Endpoint read_endpoint(pg::Session& session, std::string_view name) {
   return endpoint;
 }
 
+struct EventRow {
+  std::string_view endpoint;
+  Digest identity{};
+  std::string_view id, type;
+  Time received_at;
+  std::optional<Time> forget_at;
+  std::string_view problem;
+  std::optional<pg::Bytea> body;
+
+  static constexpr const char* table = "webhook_events";
+  static constexpr std::array key{"endpoint", "identity"};
+  static auto columns(auto& row) {
+    using pg::Column;
+    return std::tuple(Column{"endpoint", row.endpoint}, Column{"identity", row.identity},
+                      Column{"event_id", row.id}, Column{"event_type", row.type},
+                      Column{"received_at", row.received_at}, Column{"forget_at", row.forget_at},
+                      Column{"problem", row.problem}, Column{"body", row.body});
+  }
+};
+
 // False if it was seen before. It waits for an uncommitted twin, so "duplicate" is safe to acknowledge.
-bool remember(pg::Session& session, const Endpoint& endpoint, const WebhookEvent& event,
-              std::string_view body) {
-  static pg::Statement insert{R"(
-    INSERT INTO idempotency.webhook_events (endpoint, identity, event_id, event_type, received_at, forget_at, problem, body)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING)"};
+bool remember(const Endpoint& endpoint, const WebhookEvent& event, std::string_view body) {
   const Verifier& verifier = endpoint.verifier;
   const bool readable = event.problem.empty();
   // Where no time is signed, this record is all that stops a replay.
@@ -53,12 +69,10 @@ bool remember(pg::Session& session, const Endpoint& endpoint, const WebhookEvent
   if (readable && verifier.scheme.signs_time()) {
     forget_at = verifier.now + std::max(pg::settings().webhook_retention.get(), 2 * verifier.tolerance);
   }
-  pg::make_durable();
-  return !session
-              .run(insert, endpoint.name, event.identity, event.id, null_if_empty(event.type), verifier.now,
-                   forget_at, null_if_empty(event.problem),
-                   readable ? std::nullopt : std::optional(pg::Bytea{pg::copy_bytes(body)}))
-              .empty();
+  return pg::Table<EventRow>(pg::Use::write)
+      .insert_if_absent({endpoint.name, event.identity, event.id, event.type, verifier.now, forget_at,
+                         event.problem,
+                         readable ? std::nullopt : std::optional(pg::Bytea{pg::copy_bytes(body)})});
 }
 
 void add_row(pg::Call& call, std::string_view outcome, const WebhookEvent& event,
@@ -76,7 +90,7 @@ charges::Delivered describe_duplicate(charges::ChargeStore& store, const Endpoin
                                       const WebhookEvent& event) {
   charges::Delivered result{.outcome = Outcome::duplicate};
   if (!event.facts.empty()) result.charge = find_charge(store, event.facts.back(), endpoint.acquirer);
-  if (const auto charge = result.charge ? store.read(*result.charge) : std::nullopt)
+  if (const auto charge = result.charge ? charges::read_charge(*result.charge) : std::nullopt)
     result.state = Ledger(*charge).totals.state;
   return result;
 }
@@ -93,7 +107,7 @@ Datum receive(pg::Call& call) {
                                           : worker::Counter::webhook_unverified);
     if (!event.objection.empty()) {
       add_row(call, "unverified"sv, event, {{}, event.objection});
-    } else if (!remember(store.session(), endpoint, event, delivery.body)) {
+    } else if (!remember(endpoint, event, delivery.body)) {
       add_row(call, "duplicate"sv, event, describe_duplicate(store, endpoint, event));
     } else if (event.facts.empty()) {
       add_row(call, "unhandled"sv, event,

@@ -106,8 +106,6 @@ bool is_bookkeeping(const Entry& entry) {
 
 Decision append(const Charge& charge, const Ledger& before, Entry entry) {
   entry.number = static_cast<EntryNumber>(charge.entries.size()) + 1;
-  // The feed orders a charge's changes by time, so time must not stand still or step back.
-  if (!charge.entries.empty()) entry.at = std::max(entry.at, charge.entries.back().at + Duration{1});
   std::vector<Entry> entries;
   entries.reserve(entry.number);
   entries.assign(charge.entries.begin(), charge.entries.end());
