@@ -18,13 +18,13 @@ SELECT unnest('{support_access, idem_key, stuck_keys, abandoned_keys, key_stats,
                 webhook_stats, webhook_counters, unmatched_events, idem_trace, idem_metrics,
                 acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, overdue_charges, settlement_files,
                 settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies,
-                idem_currency_exponent, idem_acquirer_history}'::text[]);
+                idem_currency_exponent, idem_acquirer_history, jobs, job_state, is_failed_call, is_unknown_call}'::text[]);
 COMMENT ON VIEW idempotency.support_access IS 'What the support level may use.';
 
 CREATE VIEW idempotency.admin_access (name) AS
 SELECT name FROM idempotency.app_access WHERE name <> 'app_access'
 UNION SELECT name FROM idempotency.support_access WHERE name <> 'support_access'
-UNION SELECT unnest('{admin_access, idem_forget, idem_forget_scope, idem_expire, idem_maintain, maintain_batch,
+UNION SELECT unnest('{admin_access, idem_forget, idem_forget_scope, idem_expire, idem_maintain, run_job, can_commit,
                       reset_key_stats, idem_review_resolve, feed_consumers, are_currencies,
                       idem_webhook_rotate, webhook_events, waiting_facts, idem_settlement_import,
                       idem_reconcile}'::text[]);

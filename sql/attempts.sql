@@ -131,6 +131,18 @@ RETURNS TABLE (scope text, charge_id text, ref text)
 LANGUAGE c SECURITY DEFINER ROWS 100 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_attempts_due IS 'Leases the operations that are due for idem_attempt_begin.';
 
+CREATE FUNCTION idempotency.is_failed_call(result text) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idem_is_failed_call';
+COMMENT ON FUNCTION idempotency.is_failed_call IS 'Internal: whether a result counts against the breaker of its acquirer.';
+
+CREATE FUNCTION idempotency.is_unknown_call(result text, send_by timestamptz, at timestamptz) RETURNS boolean
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idem_is_unknown_call';
+COMMENT ON FUNCTION idempotency.is_unknown_call IS 'Internal: whether the outcome of an attempt is unknown at a time.';
+
+CREATE FUNCTION idempotency.retry_queue_is_full(scope text) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idem_retry_queue_is_full';
+COMMENT ON FUNCTION idempotency.retry_queue_is_full IS 'Internal: whether the authorizations of a scope are being shed.';
+
 CREATE FUNCTION idempotency.node_breakers()
 RETURNS TABLE (acquirer text, state text, changed_at timestamptz, recent_calls bigint, recent_failures bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'idem_breaker_states';
@@ -156,7 +168,7 @@ LEFT JOIN (
          CASE WHEN count(*) FILTER (WHERE NOT failed) >= 100
               THEN 2 * percentile_cont(0.99) WITHIN GROUP (ORDER BY latency) FILTER (WHERE NOT failed) END AS suggested_slow_call,
          CASE WHEN count(failed) >= 100 THEN least(90, 20 + ceil(300 * avg(failed::int)))::int END AS suggested_error_percent
-  FROM (SELECT acquirer, latency, result IN ('unknown', 'not_sent') AS failed FROM idempotency.attempts
+  FROM (SELECT acquirer, latency, idempotency.is_failed_call(result) AS failed FROM idempotency.attempts
         WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers))
           AND began_at > now() - interval '24 hours' AND action <> 'inquire') writes
   GROUP BY acquirer

@@ -106,7 +106,7 @@ CREATE FUNCTION @extschema@.idem_expire(max_keys int = 10000)
 RETURNS bigint LANGUAGE c SECURITY DEFINER AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_expire IS 'Deletes one bounded batch of expired keys, and returns how many.';
 
-CREATE FUNCTION idempotency.sweep_keys()
+CREATE FUNCTION idempotency.sweep_keys(batch_size int)
 RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_sweep_keys';
 COMMENT ON FUNCTION idempotency.sweep_keys IS 'Internal: one batch of idem_expire. True if more is due.';
 

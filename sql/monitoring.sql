@@ -11,7 +11,7 @@ FROM idempotency.breaker_states() b
 LEFT JOIN (
   SELECT acquirer, kind, count(*) AS calls, count(*) FILTER (WHERE result = 'approved') AS approved,
          count(*) FILTER (WHERE result = 'declined') AS declined, count(*) FILTER (WHERE attempt > 1) AS retries,
-         count(*) FILTER (WHERE result = 'unknown' OR (result IS NULL AND send_by < statement_timestamp())) AS unknowns,
+         count(*) FILTER (WHERE idempotency.is_unknown_call(result, send_by, statement_timestamp())) AS unknowns,
          percentile_cont('{0.5, 0.95, 0.99}'::float8[]) WITHIN GROUP (ORDER BY latency) FILTER (WHERE action <> 'inquire') AS latency
   FROM idempotency.attempts
   WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers)) AND began_at > statement_timestamp() - interval '1 hour'
@@ -24,7 +24,7 @@ RETURNS TABLE (approved boolean, latency interval, retry boolean, failed boolean
 BEGIN
   RETURN QUERY
   SELECT CASE WHEN kind = 'authorization' AND result IN ('approved', 'declined') THEN result = 'approved' END,
-         CASE WHEN action <> 'inquire' THEN a.latency END, attempt > 1, result IN ('unknown', 'not_sent')
+         CASE WHEN action <> 'inquire' THEN a.latency END, attempt > 1, idempotency.is_failed_call(result)
   FROM idempotency.attempts a WHERE acquirer = the_acquirer AND began_at > since AND began_at <= until
   ORDER BY began_at DESC LIMIT most;
 END
@@ -96,10 +96,8 @@ RETURNS TABLE (rank int, severity text, kind text, subject text, count bigint, s
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
-  -- This also loads the library, without which a new session doesn't know its settings.
-  distributed CONSTANT boolean := idempotency.is_distributed();
   hour_ago CONSTANT timestamptz := statement_timestamp() - interval '1 hour';
-  retrying_count bigint;
+  busiest text;
   acquirer_row record;
 BEGIN
   RETURN QUERY
@@ -118,12 +116,11 @@ BEGIN
   SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
   FROM reviews WHERE severity <> 'page' HAVING count(*) > 0;
 
-  -- On Citus the limit is for each scope.
-  SELECT CASE WHEN distributed THEN max(waiting) ELSE sum(waiting) END INTO retrying_count
-  FROM (SELECT count(*) AS waiting FROM idempotency.call_queue WHERE retrying GROUP BY scope) scopes;
+  -- On Citus the limit is for each scope, so the busiest decides.
+  SELECT scope INTO busiest FROM idempotency.call_queue WHERE retrying GROUP BY scope ORDER BY count(*) DESC LIMIT 1;
   RETURN QUERY
-  SELECT 3, 'page', 'retry_queue_full', NULL, retrying_count, 'New authorizations are being rejected as overloaded.'
-  WHERE retrying_count >= current_setting('idempotency.max_retry_queue')::int;
+  SELECT 3, 'page', 'retry_queue_full', NULL, idempotency.retry_queue_length(), 'New authorizations are being rejected as overloaded.'
+  WHERE idempotency.retry_queue_is_full(busiest);
 
   RETURN QUERY
   SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
@@ -151,7 +148,9 @@ BEGIN
   WHERE s.expires_at IS NULL AND s.created_at + e.rotate_every < clock_timestamp()
   UNION ALL
   SELECT 10, 'ticket', 'maintenance_not_running', NULL, 1, 'Housekeeping is overdue. Check the worker, or the pg_cron job.'
-  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes';
+  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes'
+  UNION ALL
+  SELECT 10, 'ticket', 'job_failing', job, 1, 'A housekeeping job has failed. See idempotency.jobs.' FROM idempotency.jobs WHERE failing;
 END
 $$;
 COMMENT ON FUNCTION idempotency.current_alerts IS 'Internal: the rows of idempotency.alerts.';
@@ -257,7 +256,7 @@ BEGIN
   RETURN QUERY
   SELECT at,
          CASE WHEN event = 'resolved' THEN 'review'
-              WHEN event = 'reconciled' OR (event = 'settled' AND parent IS NOT NULL) THEN 'settlement'
+              WHEN idempotency.is_from_a_file(event, parent) THEN 'settlement'
               WHEN details ?& '{endpoint, event_id}' THEN 'webhook' ELSE 'transition' END,
          concat_ws(' ', event, ref, amount, currency) || ': ' || concat_ws(', ', outcome, 'now ' || state),
          jsonb_strip_nulls(jsonb_build_object(

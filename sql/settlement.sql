@@ -154,7 +154,8 @@ SELECT d.kind, d.acquirer, d.scope, d.charge_id, d.reference AS acquirer_ref, l.
 FROM idempotency.line_discrepancies d
 JOIN idempotency.settlement_lines l USING (file_id, line)
 JOIN idempotency.settlement_files f USING (file_id)
-WHERE d.accepted_because IS NULL
+-- A line whose charge was merely busy is matched long before this.
+WHERE d.accepted_because IS NULL AND (d.kind <> 'not_reconciled' OR d.found_at < clock_timestamp() - interval '15 minutes')
 UNION ALL
 SELECT u.kind, a.acquirer, c.scope, c.charge_id, u.acquirer_ref, c.currency, u.amount, NULL, NULL, NULL, NULL, NULL, u.since + a.delay
 FROM idempotency.settlement_deadlines a,
@@ -175,5 +176,14 @@ CREATE FUNCTION @extschema@.idem_reconcile(acquirer text = NULL) RETURNS TABLE (
 LANGUAGE c SECURITY DEFINER ROWS 9 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_reconcile IS 'Matches the new lines, and counts the open discrepancies by kind.';
 
-CREATE FUNCTION idempotency.reconcile_batch() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_reconcile_batch';
-COMMENT ON FUNCTION idempotency.reconcile_batch IS 'Internal: one batch of idem_reconcile. True if more is due.';
+CREATE FUNCTION idempotency.reconcile_new_lines(batch_size int, set_aside boolean = false) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_reconcile_new_lines';
+COMMENT ON FUNCTION idempotency.reconcile_new_lines IS 'Internal: matches, or sets aside, one batch of new lines. True if more is due.';
+
+CREATE FUNCTION idempotency.recheck_discrepancies(batch_size int) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_recheck_discrepancies';
+COMMENT ON FUNCTION idempotency.recheck_discrepancies IS 'Internal: matches one batch of discrepancies again. True if more is due.';
+
+CREATE FUNCTION idempotency.is_from_a_file(event text, parent int) RETURNS boolean
+LANGUAGE c IMMUTABLE AS 'MODULE_PATHNAME', 'idem_is_from_a_file';
+COMMENT ON FUNCTION idempotency.is_from_a_file IS 'Internal: whether a history entry came from a settlement file.';

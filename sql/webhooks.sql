@@ -114,7 +114,7 @@ COMMENT ON INDEX idempotency.waiting_facts_pkey IS 'Finds a waiting fact.';
 COMMENT ON INDEX idempotency.waiting_facts_names IS 'Finds the facts that wait for a reference.';
 COMMENT ON INDEX idempotency.waiting_facts_retry_at IS 'Finds the facts to try again.';
 
-CREATE FUNCTION idempotency.retry_waiting_facts() RETURNS boolean
+CREATE FUNCTION idempotency.retry_waiting_facts(batch_size int) RETURNS boolean
 LANGUAGE c AS 'MODULE_PATHNAME', 'idem_retry_waiting_facts';
 COMMENT ON FUNCTION idempotency.retry_waiting_facts IS 'Internal: tries one batch of waiting facts again. True if more is due.';
 
@@ -149,24 +149,24 @@ CREATE FUNCTION @extschema@.idem_webhook_verify(
 RETURNS text LANGUAGE c SECURITY DEFINER AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION @extschema@.idem_webhook_verify IS 'Returns ok, or why the delivery does not verify. Stores nothing.';
 
-CREATE FUNCTION idempotency.sweep_webhooks() RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-  batch_size CONSTANT int := 10000;
-  moment CONSTANT timestamptz := clock_timestamp();
-  deleted int;
-BEGIN
+CREATE FUNCTION idempotency.retire_secrets() RETURNS boolean LANGUAGE sql AS $$
   DELETE FROM idempotency.webhook_secrets WHERE (endpoint, secret) IN (
     SELECT endpoint, secret FROM idempotency.webhook_secrets s
-    WHERE expires_at <= moment
+    WHERE expires_at <= clock_timestamp()
        -- Not while a restore may have loaded the secrets before their endpoints.
        OR (EXISTS (SELECT FROM idempotency.webhook_endpoints)
            AND NOT EXISTS (SELECT FROM idempotency.webhook_endpoints e WHERE e.endpoint_id = s.endpoint_id))
     FOR UPDATE SKIP LOCKED);
-  DELETE FROM idempotency.webhook_events WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM idempotency.webhook_events WHERE forget_at <= moment ORDER BY forget_at LIMIT batch_size
-    FOR UPDATE SKIP LOCKED));
-  GET DIAGNOSTICS deleted = ROW_COUNT;
-  RETURN deleted = batch_size;
-END
+  SELECT false;
 $$;
-COMMENT ON FUNCTION idempotency.sweep_webhooks IS 'Internal: deletes retired secrets and one batch of old events. True if more is due.';
+COMMENT ON FUNCTION idempotency.retire_secrets IS 'Internal: deletes the secrets that no longer verify. There is never more to do.';
+
+CREATE FUNCTION idempotency.forget_webhook_events(batch_size int) RETURNS boolean LANGUAGE sql AS $$
+  WITH deleted AS (
+    DELETE FROM idempotency.webhook_events WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM idempotency.webhook_events WHERE forget_at <= (SELECT clock_timestamp())
+      ORDER BY forget_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+    RETURNING 1)
+  SELECT count(*) = batch_size FROM deleted
+$$;
+COMMENT ON FUNCTION idempotency.forget_webhook_events IS 'Internal: deletes one batch of old events. True if more is due.';

@@ -143,15 +143,287 @@ UNION ALL
 SELECT endpoint, event_id, event_type, received_at, problem, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unreadable'
 FROM idempotency.webhook_events WHERE problem IS NOT NULL;
 
+CREATE FUNCTION idempotency.is_failed_call(result text) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idem_is_failed_call';
+COMMENT ON FUNCTION idempotency.is_failed_call IS 'Internal: whether a result counts against the breaker of its acquirer.';
+
+CREATE FUNCTION idempotency.is_unknown_call(result text, send_by timestamptz, at timestamptz) RETURNS boolean
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idem_is_unknown_call';
+COMMENT ON FUNCTION idempotency.is_unknown_call IS 'Internal: whether the outcome of an attempt is unknown at a time.';
+
+CREATE FUNCTION idempotency.retry_queue_is_full(scope text) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idem_retry_queue_is_full';
+COMMENT ON FUNCTION idempotency.retry_queue_is_full IS 'Internal: whether the authorizations of a scope are being shed.';
+
+CREATE FUNCTION idempotency.is_from_a_file(event text, parent int) RETURNS boolean
+LANGUAGE c IMMUTABLE AS 'MODULE_PATHNAME', 'idem_is_from_a_file';
+COMMENT ON FUNCTION idempotency.is_from_a_file IS 'Internal: whether a history entry came from a settlement file.';
+
+CREATE OR REPLACE VIEW idempotency.breakers AS
+SELECT b.*, a.breaker_forced IS NOT NULL AS forced, suggested_slow_call, suggested_error_percent
+FROM idempotency.breaker_states() b JOIN idempotency.acquirers a ON a.name = b.acquirer
+LEFT JOIN (
+  SELECT acquirer,
+         CASE WHEN count(*) FILTER (WHERE NOT failed) >= 100
+              THEN 2 * percentile_cont(0.99) WITHIN GROUP (ORDER BY latency) FILTER (WHERE NOT failed) END AS suggested_slow_call,
+         CASE WHEN count(failed) >= 100 THEN least(90, 20 + ceil(300 * avg(failed::int)))::int END AS suggested_error_percent
+  FROM (SELECT acquirer, latency, idempotency.is_failed_call(result) AS failed FROM idempotency.attempts
+        WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers))
+          AND began_at > now() - interval '24 hours' AND action <> 'inquire') writes
+  GROUP BY acquirer
+) last_day ON last_day.acquirer = a.name;
+
+CREATE OR REPLACE VIEW idempotency.acquirer_stats AS
+SELECT b.acquirer, s.kind, coalesce(s.calls, 0) AS calls,
+       max(s.approved::float8 / nullif(s.approved + s.declined, 0)) FILTER (WHERE s.kind = 'authorization')
+         OVER (PARTITION BY b.acquirer) AS authorization_rate,
+       s.latency[1] AS latency_p50, s.latency[2] AS latency_p95, s.latency[3] AS latency_p99,
+       coalesce(s.retries, 0) AS retries, coalesce(s.unknowns, 0) AS unknowns, b.state AS breaker_state
+FROM idempotency.breaker_states() b
+LEFT JOIN (
+  SELECT acquirer, kind, count(*) AS calls, count(*) FILTER (WHERE result = 'approved') AS approved,
+         count(*) FILTER (WHERE result = 'declined') AS declined, count(*) FILTER (WHERE attempt > 1) AS retries,
+         count(*) FILTER (WHERE idempotency.is_unknown_call(result, send_by, statement_timestamp())) AS unknowns,
+         percentile_cont('{0.5, 0.95, 0.99}'::float8[]) WITHIN GROUP (ORDER BY latency) FILTER (WHERE action <> 'inquire') AS latency
+  FROM idempotency.attempts
+  WHERE acquirer = ANY (ARRAY(SELECT name FROM idempotency.acquirers)) AND began_at > statement_timestamp() - interval '1 hour'
+  GROUP BY acquirer, kind
+) s USING (acquirer);
+
+CREATE OR REPLACE VIEW idempotency.discrepancies AS
+SELECT d.kind, d.acquirer, d.scope, d.charge_id, d.reference AS acquirer_ref, l.currency, d.expected,
+       l.amount AS reported, f.name AS file, d.line, d.file_id, l.type, d.found_at AS since
+FROM idempotency.line_discrepancies d
+JOIN idempotency.settlement_lines l USING (file_id, line)
+JOIN idempotency.settlement_files f USING (file_id)
+-- A line whose charge was merely busy is matched long before this.
+WHERE d.accepted_because IS NULL AND (d.kind <> 'not_reconciled' OR d.found_at < clock_timestamp() - interval '15 minutes')
+UNION ALL
+SELECT u.kind, a.acquirer, c.scope, c.charge_id, u.acquirer_ref, c.currency, u.amount, NULL, NULL, NULL, NULL, NULL, u.since + a.delay
+FROM idempotency.settlement_deadlines a,
+     idempotency.overdue_charges(a.acquirer, a.delay) c,
+     idempotency.unreported_in(c.scope, c.charge_id) u
+WHERE u.since <= clock_timestamp() - a.delay
+  -- A line with the wrong amount has reported it, and is a discrepancy already.
+  AND NOT EXISTS (SELECT FROM idempotency.line_discrepancies d
+                  WHERE (d.scope, d.charge_id, d.entry) = (c.scope, c.charge_id, u.entry));
+
+DROP FUNCTION idempotency.maintain_batch, idempotency.sweep_keys, idempotency.retry_waiting_facts, idempotency.sweep_webhooks,
+              idempotency.reconcile_batch, idempotency.purge_charges, idempotency.purge_notes;
+CREATE FUNCTION idempotency.sweep_keys(batch_size int)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_sweep_keys';
+COMMENT ON FUNCTION idempotency.sweep_keys IS 'Internal: one batch of idem_expire. True if more is due.';
+
+CREATE FUNCTION idempotency.retry_waiting_facts(batch_size int) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_retry_waiting_facts';
+COMMENT ON FUNCTION idempotency.retry_waiting_facts IS 'Internal: tries one batch of waiting facts again. True if more is due.';
+
+CREATE FUNCTION idempotency.retire_secrets() RETURNS boolean LANGUAGE sql AS $$
+  DELETE FROM idempotency.webhook_secrets WHERE (endpoint, secret) IN (
+    SELECT endpoint, secret FROM idempotency.webhook_secrets s
+    WHERE expires_at <= clock_timestamp()
+       -- Not while a restore may have loaded the secrets before their endpoints.
+       OR (EXISTS (SELECT FROM idempotency.webhook_endpoints)
+           AND NOT EXISTS (SELECT FROM idempotency.webhook_endpoints e WHERE e.endpoint_id = s.endpoint_id))
+    FOR UPDATE SKIP LOCKED);
+  SELECT false;
+$$;
+COMMENT ON FUNCTION idempotency.retire_secrets IS 'Internal: deletes the secrets that no longer verify. There is never more to do.';
+
+CREATE FUNCTION idempotency.forget_webhook_events(batch_size int) RETURNS boolean LANGUAGE sql AS $$
+  WITH deleted AS (
+    DELETE FROM idempotency.webhook_events WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM idempotency.webhook_events WHERE forget_at <= (SELECT clock_timestamp())
+      ORDER BY forget_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+    RETURNING 1)
+  SELECT count(*) = batch_size FROM deleted
+$$;
+COMMENT ON FUNCTION idempotency.forget_webhook_events IS 'Internal: deletes one batch of old events. True if more is due.';
+
+CREATE FUNCTION idempotency.reconcile_new_lines(batch_size int, set_aside boolean = false) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_reconcile_new_lines';
+COMMENT ON FUNCTION idempotency.reconcile_new_lines IS 'Internal: matches, or sets aside, one batch of new lines. True if more is due.';
+
+CREATE FUNCTION idempotency.recheck_discrepancies(batch_size int) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_recheck_discrepancies';
+COMMENT ON FUNCTION idempotency.recheck_discrepancies IS 'Internal: matches one batch of discrepancies again. True if more is due.';
+
+CREATE FUNCTION idempotency.retention() RETURNS interval LANGUAGE sql STABLE
+RETURN (SELECT nullif(setting::float8, 0) FROM pg_settings WHERE name = 'idempotency.charge_retention') * interval '1 ms';
+COMMENT ON FUNCTION idempotency.retention IS 'Internal: idempotency.charge_retention, or NULL for ever.';
+
+CREATE FUNCTION idempotency.purge_notes(batch_size int) RETURNS boolean LANGUAGE sql AS $$
+  WITH due AS MATERIALIZED (
+    SELECT note_id, idempotency.names_a_history(trace_id) AS has_charge
+    FROM idempotency.trace_notes WHERE idle_since < (SELECT clock_timestamp() - idempotency.retention())
+    ORDER BY idle_since LIMIT batch_size FOR UPDATE SKIP LOCKED
+  ), left_to_their_charges AS (
+    UPDATE idempotency.trace_notes SET idle_since = NULL WHERE note_id = ANY (ARRAY(SELECT note_id FROM due WHERE has_charge))
+  ), dropped AS (
+    DELETE FROM idempotency.trace_notes WHERE note_id = ANY (ARRAY(SELECT note_id FROM due WHERE NOT has_charge))
+  )
+  SELECT count(*) = batch_size FROM due
+$$;
+COMMENT ON FUNCTION idempotency.purge_notes IS 'Internal: drops one batch of old notes that have no charge. True if more is due.';
+
+CREATE FUNCTION idempotency.purge_charges(batch_size int = 500) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  horizon CONSTANT timestamptz := clock_timestamp() - idempotency.retention();
+  old record;
+  charge idempotency.charges;
+  last_at timestamptz;
+  seen int := 0;
+BEGIN
+  IF horizon IS NULL OR idempotency.is_worker_node() THEN RETURN false; END IF;
+  FOR old IN SELECT scope, charge_id FROM idempotency.charge_names WHERE idle_since < horizon ORDER BY idle_since LIMIT batch_size LOOP
+    PERFORM FROM idempotency.charges WHERE (scope, charge_id) = (old.scope, old.charge_id) FOR UPDATE SKIP LOCKED;
+    CONTINUE WHEN NOT FOUND;
+    seen := seen + 1;
+    -- A shard move waits for a write, but would leave a mere row lock behind.
+    UPDATE idempotency.charges SET entries = entries WHERE (scope, charge_id) = (old.scope, old.charge_id) RETURNING * INTO charge;
+    last_at := idempotency.last_activity(charge);
+    IF last_at >= horizon THEN
+      UPDATE idempotency.charge_names SET idle_since = last_at WHERE (name, scope, charge_id) = (old.charge_id, old.scope, old.charge_id);
+    ELSE
+      PERFORM idempotency.purge_charge(charge);
+    END IF;
+  END LOOP;
+  RETURN seen = batch_size;
+END
+$$;
+COMMENT ON FUNCTION idempotency.purge_charges IS 'Internal: drops the history of one batch of old, finished charges. True if more is due.';
+
+CREATE FUNCTION idempotency.note_job(place int, error text = NULL, failing_for interval = '0') RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_note_job';
+COMMENT ON FUNCTION idempotency.note_job IS 'Internal: records in shared memory that a job has begun, or has failed.';
+
+CREATE FUNCTION idempotency.job_state(place int)
+RETURNS TABLE (last_run_at timestamptz, failing boolean, last_error text, last_error_at timestamptz)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'idem_job_state';
+COMMENT ON FUNCTION idempotency.job_state IS 'Internal: what note_job has recorded.';
+
+CREATE FUNCTION idempotency.can_commit() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'idem_can_commit';
+COMMENT ON FUNCTION idempotency.can_commit IS 'Internal: whether the calling procedure is outside any transaction block.';
+
+CREATE VIEW idempotency.job_list (place, job, batch_size, batch, set_aside) AS VALUES
+  (0, 'expire_keys', 10000, 'idempotency.sweep_keys($1)',
+   $$UPDATE idempotency.keys SET sweep_at = date_trunc('second', $1) WHERE (scope, key) = (
+       SELECT scope, key FROM idempotency.keys WHERE sweep_at <= clock_timestamp() ORDER BY sweep_at LIMIT 1)$$),
+  (1, 'retry_waiting_facts', 200, 'idempotency.retry_waiting_facts($1)',
+   $$UPDATE idempotency.waiting_facts SET retry_at = $1 WHERE id = (
+       SELECT id FROM idempotency.waiting_facts WHERE retry_at <= clock_timestamp() ORDER BY retry_at LIMIT 1)$$),
+  (2, 'retire_secrets', 1, 'idempotency.retire_secrets()', NULL),
+  (3, 'forget_webhook_events', 10000, 'idempotency.forget_webhook_events($1)',
+   $$UPDATE idempotency.webhook_events SET forget_at = $1 WHERE (endpoint, identity) = (
+       SELECT endpoint, identity FROM idempotency.webhook_events WHERE forget_at <= clock_timestamp() ORDER BY forget_at LIMIT 1)$$),
+  (4, 'reconcile_new_lines', 500, 'idempotency.reconcile_new_lines($1)',
+   'SELECT idempotency.reconcile_new_lines(1, set_aside => true)'),
+  (5, 'recheck_discrepancies', 500, 'idempotency.recheck_discrepancies($1)',
+   $$UPDATE idempotency.line_discrepancies SET recheck_at = $1 WHERE (file_id, line) = (
+       SELECT file_id, line FROM idempotency.line_discrepancies
+       WHERE accepted_because IS NULL AND recheck_at <= clock_timestamp() ORDER BY recheck_at LIMIT 1)$$),
+  (6, 'purge_charges', 500, 'idempotency.purge_charges($1)',
+   $$UPDATE idempotency.charge_names SET idle_since = $1 - idempotency.retention() WHERE (name, scope, charge_hash) = (
+       SELECT name, scope, charge_hash FROM idempotency.charge_names WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1)$$),
+  (7, 'purge_notes', 500, 'idempotency.purge_notes($1)',
+   $$UPDATE idempotency.trace_notes SET idle_since = $1 - idempotency.retention() WHERE note_id = (
+       SELECT note_id FROM idempotency.trace_notes WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1)$$);
+COMMENT ON VIEW idempotency.job_list IS 'Internal: the housekeeping jobs, in the order in which they run.';
+
+CREATE VIEW idempotency.jobs AS SELECT job, state.* FROM idempotency.job_list, idempotency.job_state(place) state ORDER BY place;
+COMMENT ON VIEW idempotency.jobs IS 'The last run and the last error of each housekeeping job, since the server started.';
+
+CREATE FUNCTION idempotency.run_job(name text) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET idempotency.trace_id = '' SET jit = off AS $$
+DECLARE
+  pause CONSTANT interval := '10 minutes';
+  -- Past 64, subtransactions overflow the server's cache of them, which slows every session.
+  most_tries CONSTANT int := 60;
+  task idempotency.job_list := (SELECT j FROM idempotency.job_list j WHERE job = name);
+  size int := task.batch_size;
+  more boolean;
+  progress boolean := false;
+BEGIN
+  -- A logical subscriber gets its publisher's housekeeping. Its own would collide with that.
+  IF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idempotency.charges'::regclass) THEN RETURN false; END IF;
+  PERFORM idempotency.note_job(task.place);
+  FOR try IN 1..most_tries LOOP
+    BEGIN
+      IF size > 0 THEN
+        EXECUTE 'SELECT ' || task.batch INTO more USING size;
+        IF NOT more OR size = task.batch_size THEN RETURN more; END IF;
+        progress := true;
+      ELSE
+        EXECUTE task.set_aside USING clock_timestamp() + pause;
+        -- If every row fails, the run must end before the first comes round again.
+        progress := progress OR clock_timestamp() < statement_timestamp() + pause / 10;
+      END IF;
+      size := least(greatest(2 * size, 1), task.batch_size);
+    EXCEPTION
+      -- None of these is the fault of a row.
+      WHEN lock_not_available OR transaction_rollback OR connection_exception OR insufficient_resources THEN
+        PERFORM idempotency.note_job(task.place, SQLERRM);
+        RETURN false;
+      WHEN OTHERS THEN
+        IF size = 1 THEN PERFORM idempotency.note_job(task.place, SQLERRM, 1.5 * pause); END IF;
+        IF size = 0 OR task.set_aside IS NULL THEN RETURN false; END IF;
+        size := size / 2;
+    END;
+  END LOOP;
+  RETURN progress;
+END
+$$;
+COMMENT ON FUNCTION idempotency.run_job IS 'Internal: one bounded batch of a job. True if more is due.';
+
+CREATE OR REPLACE PROCEDURE @extschema@.idem_maintain() LANGUAGE plpgsql AS $$
+DECLARE
+  due pg_catalog.text[] := ARRAY(SELECT job FROM idempotency.jobs);
+  name pg_catalog.text;
+BEGIN
+  WHILE pg_catalog.cardinality(due) OPERATOR(pg_catalog.>) 0 LOOP
+    FOREACH name IN ARRAY due LOOP
+      IF NOT idempotency.run_job(name) THEN due := pg_catalog.array_remove(due, name); END IF;
+      IF idempotency.can_commit() THEN COMMIT; END IF;
+    END LOOP;
+  END LOOP;
+END
+$$;
+
+CREATE OR REPLACE VIEW idempotency.support_access (name) AS
+SELECT unnest('{support_access, idem_key, stuck_keys, abandoned_keys, key_stats, key_counters, idem_charge_lookup,
+                idem_charge_operations, charges, charge_history, reviews, reviews_of, acquirers, attempts, call_queue,
+                breakers, breaker_states, webhook_endpoints, webhook_schemes, all_webhook_schemes,
+                webhook_stats, webhook_counters, unmatched_events, idem_trace, idem_metrics,
+                acquirer_stats, alerts, current_alerts, discrepancies, unreported_in, overdue_charges, settlement_files,
+                settlement_lines, settlement_formats, all_settlement_formats, line_discrepancies,
+                idem_currency_exponent, idem_acquirer_history, jobs, job_state, is_failed_call, is_unknown_call}'::text[]);
+
+CREATE OR REPLACE VIEW idempotency.admin_access (name) AS
+SELECT name FROM idempotency.app_access WHERE name <> 'app_access'
+UNION SELECT name FROM idempotency.support_access WHERE name <> 'support_access'
+UNION SELECT unnest('{admin_access, idem_forget, idem_forget_scope, idem_expire, idem_maintain, run_job, can_commit,
+                      reset_key_stats, idem_review_resolve, feed_consumers, are_currencies,
+                      idem_webhook_rotate, webhook_events, waiting_facts, idem_settlement_import,
+                      idem_reconcile}'::text[]);
+
+CREATE OR REPLACE FUNCTION idempotency.calls_between(the_acquirer text, since timestamptz, until timestamptz, most int)
+RETURNS TABLE (approved boolean, latency interval, retry boolean, failed boolean) LANGUAGE plpgsql ROWS 50 AS $$
+BEGIN
+  RETURN QUERY
+  SELECT CASE WHEN kind = 'authorization' AND result IN ('approved', 'declined') THEN result = 'approved' END,
+         CASE WHEN action <> 'inquire' THEN a.latency END, attempt > 1, idempotency.is_failed_call(result)
+  FROM idempotency.attempts a WHERE acquirer = the_acquirer AND began_at > since AND began_at <= until
+  ORDER BY began_at DESC LIMIT most;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION idempotency.current_alerts()
 RETURNS TABLE (rank int, severity text, kind text, subject text, count bigint, summary text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
-  -- This also loads the library, without which a new session doesn't know its settings.
-  distributed CONSTANT boolean := idempotency.is_distributed();
   hour_ago CONSTANT timestamptz := statement_timestamp() - interval '1 hour';
-  retrying_count bigint;
+  busiest text;
   acquirer_row record;
 BEGIN
   RETURN QUERY
@@ -170,12 +442,11 @@ BEGIN
   SELECT 4, 'ticket', 'open_reviews', NULL, count(*), 'Charges need a person. See idempotency.reviews.'
   FROM reviews WHERE severity <> 'page' HAVING count(*) > 0;
 
-  -- On Citus the limit is for each scope.
-  SELECT CASE WHEN distributed THEN max(waiting) ELSE sum(waiting) END INTO retrying_count
-  FROM (SELECT count(*) AS waiting FROM idempotency.call_queue WHERE retrying GROUP BY scope) scopes;
+  -- On Citus the limit is for each scope, so the busiest decides.
+  SELECT scope INTO busiest FROM idempotency.call_queue WHERE retrying GROUP BY scope ORDER BY count(*) DESC LIMIT 1;
   RETURN QUERY
-  SELECT 3, 'page', 'retry_queue_full', NULL, retrying_count, 'New authorizations are being rejected as overloaded.'
-  WHERE retrying_count >= current_setting('idempotency.max_retry_queue')::int;
+  SELECT 3, 'page', 'retry_queue_full', NULL, idempotency.retry_queue_length(), 'New authorizations are being rejected as overloaded.'
+  WHERE idempotency.retry_queue_is_full(busiest);
 
   RETURN QUERY
   SELECT 5, 'ticket', 'open_discrepancies', acquirer, count(*), 'The books differ. See idempotency.discrepancies.'
@@ -203,7 +474,9 @@ BEGIN
   WHERE s.expires_at IS NULL AND s.created_at + e.rotate_every < clock_timestamp()
   UNION ALL
   SELECT 10, 'ticket', 'maintenance_not_running', NULL, 1, 'Housekeeping is overdue. Check the worker, or the pg_cron job.'
-  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes';
+  WHERE idempotency.next_maintenance() < clock_timestamp() - interval '15 minutes'
+  UNION ALL
+  SELECT 10, 'ticket', 'job_failing', job, 1, 'A housekeeping job has failed. See idempotency.jobs.' FROM idempotency.jobs WHERE failing;
 END
 $$;
 
@@ -227,7 +500,7 @@ BEGIN
   RETURN QUERY
   SELECT at,
          CASE WHEN event = 'resolved' THEN 'review'
-              WHEN event = 'reconciled' OR (event = 'settled' AND parent IS NOT NULL) THEN 'settlement'
+              WHEN idempotency.is_from_a_file(event, parent) THEN 'settlement'
               WHEN details ?& '{endpoint, event_id}' THEN 'webhook' ELSE 'transition' END,
          concat_ws(' ', event, ref, amount, currency) || ': ' || concat_ws(', ', outcome, 'now ' || state),
          jsonb_strip_nulls(jsonb_build_object(

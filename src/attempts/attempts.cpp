@@ -161,8 +161,7 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
   const Acquirer* acquirer = context_.find(attempt.acquirer);
   if (is_last && acquirer != nullptr && attempt.action != Action::inquire &&
       !operation.call.attempts.back().result) {
-    const bool is_error = report.result == CallResult::unknown || report.result == CallResult::not_sent;
-    report_call(*acquirer, attempt.began_at, context_.now, is_error);
+    report_call(*acquirer, attempt.began_at, context_.now, is_failed_call(report.result));
   }
   if (is_last && attempt.retry_at) {
     const bool acknowledged =
@@ -202,8 +201,19 @@ Datum finish(pg::Call& call) {
   return Work(call).finish(call, report, notes);
 }
 
+Datum failed_call(pg::Call& call) {
+  return call.value(is_failed_call(call.required<CallResult>(0, "result")));
+}
+
+Datum unknown_call(pg::Call& call) {
+  const Attempt attempt{.send_by = call.required<Time>(1, "send_by"), .result = call.optional<CallResult>(0)};
+  return call.value(attempt.is_unknown(call.required<Time>(2, "at")));
+}
+
 }  // namespace
 }  // namespace idem::charges
 
 IDEM_FUNCTION(idem_attempt_begin, idem::charges::begin)
 IDEM_FUNCTION(idem_attempt_finish, idem::charges::finish)
+IDEM_FUNCTION(idem_is_failed_call, idem::charges::failed_call)
+IDEM_FUNCTION(idem_is_unknown_call, idem::charges::unknown_call)

@@ -70,6 +70,11 @@ Datum due(pg::Call& call) {
   return pg::Call::nothing();
 }
 
+Datum queue_is_full(pg::Call& call) {
+  pg::Session session;
+  return call.value(retry_queue_is_full(session, call.name(0, "scope")));
+}
+
 }  // namespace
 
 void queue(const ChargeId& id, std::string_view ref, const QueuePlace& place) {
@@ -108,3 +113,4 @@ bool retry_queue_is_full(pg::Session& session, std::string_view scope) {
 }  // namespace idem::charges
 
 IDEM_FUNCTION(idem_attempts_due, idem::charges::due)
+IDEM_FUNCTION(idem_retry_queue_is_full, idem::charges::queue_is_full)

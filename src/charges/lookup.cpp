@@ -15,9 +15,7 @@ Datum lookup(pg::Call& call) {
   const std::vector<Review> reviews = due_reviews(ledger, pg::now());
   const bool unknown = std::ranges::count(reviews, ReviewKind::unanswered, &Review::kind) != 0 ||
                        std::ranges::any_of(ledger.operations, [&](const Operation& operation) {
-                         return ledger.is_unsettled(operation) &&
-                                operation.call.state == CallState::unknown &&
-                                (operation.call.is_unknown() || !operation.call.in_flight(pg::now()));
+                         return ledger.is_unknown(operation, pg::now());
                        });
   Tally surplus_captured, surplus_returned;
   for (const Hold& hold : ledger.holds.all) {
@@ -38,7 +36,7 @@ Datum operations(pg::Call& call) {
   const std::optional<StoredCharge> charge = read_charge(charge_id_of(call));
   call.begin_rows();
   if (!charge) return pg::Call::nothing();
-  for (const ListedOperation& row : list_operations(Ledger(*charge))) {
+  for (const ListedOperation& row : list_operations(Ledger(*charge), pg::now())) {
     const bool commanded = row.command != nullptr;
     call.add_row(row.kind, null_if_empty(row.ref), row.status, row.amount, row.final, commanded,
                  null_if_empty(row.acquirer), null_if_empty(row.acquirer_ref),

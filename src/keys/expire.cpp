@@ -95,10 +95,7 @@ Datum expire(pg::Call& call) {
 }
 
 // Maintenance is not use: it must not keep an idle database's visits coming.
-Datum sweep_batch(pg::Call& call) {
-  pg::require_writable("idem_maintain()");
-  return call.value(sweep(batch_size).more_due);
-}
+Datum sweep_batch(pg::Call& call) { return call.value(sweep(call.positive_count(0, "batch_size")).more_due); }
 
 }  // namespace
 }  // namespace idem::keys

@@ -21,6 +21,7 @@ SharedState* attach() {
     segment = dsm_create(sizeof(SharedState), 0);
     auto* shared = new (dsm_segment_address(segment)) SharedState{};
     for (BreakerSlot& slot : shared->breakers) SpinLockInit(&slot.lock);
+    for (DatabaseState& slot : shared->databases) SpinLockInit(&slot.jobs_lock);
     dsm_pin_segment(segment);
     *handle = dsm_segment_handle(segment);
   } else {
@@ -44,6 +45,7 @@ DatabaseState* take_slot(SharedState& shared) {
   DatabaseState* slot = find_slot(shared, MyDatabaseId);
   if (slot == nullptr && (slot = find_slot(shared, InvalidOid)) != nullptr) {
     slot->reset_counters();
+    slot->reset_jobs();
     slot->being_installed = false;
     slot->database = MyDatabaseId;
   }
@@ -58,6 +60,11 @@ void DatabaseState::reset_counters() {
   counting_since = pg::now();
 }
 
+void DatabaseState::reset_jobs() {
+  const SpinLocked locked(jobs_lock);
+  jobs = {};
+}
+
 SharedState& shared_state() {
   static SharedState* shared = nullptr;
   if (shared == nullptr) shared = pg::guarded(attach);
@@ -68,7 +75,7 @@ DatabaseState& this_database() {
   static DatabaseState stand_in;
   static DatabaseState* slot = nullptr;
   if (slot == nullptr) slot = pg::guarded([&shared = shared_state()] { return take_slot(shared); });
-  if (slot == nullptr) slot = &stand_in;
+  if (slot == nullptr) SpinLockInit(&(slot = &stand_in)->jobs_lock);
   return *slot;
 }
 

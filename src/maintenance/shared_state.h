@@ -28,6 +28,22 @@ enum class Counter {
   count
 };
 
+// What runs under it must be brief, and must not call the server.
+class SpinLocked : pg::Scoped {
+ public:
+  explicit SpinLocked(slock_t& lock) : lock_(lock) { SpinLockAcquire(&lock_); }
+  ~SpinLocked() { SpinLockRelease(&lock_); }
+
+ private:
+  slock_t& lock_;
+};
+
+struct JobState {
+  Time last_run_at, last_error_at;
+  Time failing_until;  // a run that begins after this, and meets no error, ends the alert
+  std::array<char, 200> error;
+};
+
 struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
   std::atomic<Oid> database;
   std::atomic<bool> used;  // since the worker's last visit
@@ -35,11 +51,14 @@ struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
   std::atomic<bool> being_installed;
   std::atomic<Time> counting_since;
   std::array<std::atomic<std::int64_t>, static_cast<std::size_t>(Counter::count)> counters;
+  slock_t jobs_lock;
+  std::array<JobState, 8> jobs;  // by their place in idempotency.job_list
 
   std::atomic<std::int64_t>& operator[](Counter counter) {
     return counters.at(static_cast<std::size_t>(counter));
   }
   void reset_counters();
+  void reset_jobs();
 };
 
 // In memory, because a row would make all of an acquirer's traffic queue for its lock.
@@ -67,16 +86,11 @@ DatabaseState& this_database();
 // Past 4,096 acquirers on one server, a private stand-in.
 BreakerSlot& breaker_slot(std::string_view acquirer);
 
-// `work` runs under a spinlock: it must be brief, and must not call the server.
+// `work` runs under a spinlock.
 template <class Work>
 auto with_breaker(std::string_view acquirer, Work work) {
-  struct Locked {
-    BreakerSlot& slot;
-    ~Locked() { SpinLockRelease(&slot.lock); }
-  };
   BreakerSlot& slot = breaker_slot(acquirer);
-  SpinLockAcquire(&slot.lock);
-  const Locked locked{slot};
+  const SpinLocked locked(slot.lock);
   return work(slot.breaker);
 }
 

@@ -1,4 +1,4 @@
-// One visit: a process that connects to a database, runs the batches that idem_maintain() runs, and leaves.
+// One visit: a process that connects to a database, runs the jobs that idem_maintain() runs, and leaves.
 #include "maintenance/shared_state.h"
 #include "pg/session.h"
 #include "pg/transaction.h"
@@ -54,27 +54,44 @@ class ActingAs : pg::Scoped {
   int previous_context_ = 0;
 };
 
-VisitReport run_batch() {
+// Runs `work(Session&)` as the extension's owner, in a transaction of its own. Does nothing with no
+// extension.
+void as_owner(auto work) {
   static pg::Statement find_owner{"SELECT extowner::bigint FROM pg_extension WHERE extname = 'idempotency'"};
-  static pg::Statement batch{"SELECT idempotency.maintain_batch()"};
-  static pg::Statement next_due{"SELECT idempotency.next_maintenance()"};
-
   const Transaction transaction;
-  if (!OidIsValid(pg::guarded([] { return get_extension_oid("idempotency", true); }))) return {};
+  if (!OidIsValid(pg::guarded([] { return get_extension_oid("idempotency", true); }))) return;
   pg::Session session;
   const pg::Rows owner = session.run(find_owner);
-  if (owner.empty()) return {};
+  if (owner.empty()) return;
   const ActingAs role(static_cast<Oid>(owner.scalar<std::int64_t>()));
-  pg::guarded([] { pgstat_report_activity(STATE_RUNNING, batch.sql); });
-  if (session.run(batch).scalar<bool>()) return {.unfinished = true, .next_due = {}};
-  return {.unfinished = false, .next_due = session.run(next_due).scalar<std::optional<Time>>()};
+  work(session);
 }
 
+bool has_more_to_do(const std::string& job) {
+  static pg::Statement run{"SELECT idempotency.run_job($1)"};
+  bool more = false;
+  as_owner([&](pg::Session& session) {
+    pg::guarded([&] { pgstat_report_activity(STATE_RUNNING, job.c_str()); });
+    more = session.run(run, job).scalar<bool>();
+  });
+  return more;
+}
+
+// The jobs take turns, so each runs at least once however much another has to do.
 void run_visit(Oid database) {
+  static pg::Statement list_jobs{"SELECT ARRAY(SELECT job FROM idempotency.jobs)"};
+  static pg::Statement next_due{"SELECT idempotency.next_maintenance()"};
   pg::guarded([&] { connect(database); });
   const Time leave_at = pg::now() + longest_visit;
-  VisitReport report = run_batch();
-  while (report.unfinished && pg::now() < leave_at) report = run_batch();
+  std::vector<std::string> due;
+  as_owner([&](pg::Session& session) { due = session.run(list_jobs).scalar<std::vector<std::string>>(); });
+  do {
+    std::erase_if(due, std::not_fn(has_more_to_do));
+  } while (!due.empty() && pg::now() < leave_at);
+  VisitReport report{.unfinished = !due.empty(), .next_due = {}};
+  if (due.empty())
+    as_owner(
+        [&](pg::Session& session) { report.next_due = session.run(next_due).scalar<std::optional<Time>>(); });
   shared_state().report = report;
 }
 

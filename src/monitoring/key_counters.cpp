@@ -15,7 +15,10 @@ Datum key_counters(pg::Call& call) {
 
 Datum reset_key_stats(pg::Call& /*call*/) {
   worker::this_database().reset_counters();
-  if (creating_extension) worker::this_database().being_installed = true;
+  if (creating_extension) {
+    worker::this_database().being_installed = true;
+    worker::this_database().reset_jobs();
+  }
   return pg::Call::nothing();
 }
 

@@ -49,6 +49,9 @@ pg::Statement save_discrepancy{R"(
   SET kind = $3, scope = $5, charge_id = $6, entry = $7, expected = $8,
       recheck_at = $10 + least(greatest($10 - d.found_at, interval '1 millisecond'), interval '24 hours'))"};
 
+pg::Statement postpone_discrepancy{R"(
+  UPDATE idempotency.line_discrepancies SET recheck_at = $3 + interval '1 millisecond' WHERE file_id = $1 AND line = $2)"};
+
 pg::Statement close_discrepancy{
     "DELETE FROM idempotency.line_discrepancies WHERE file_id = $1 AND line = $2"};
 
@@ -80,22 +83,35 @@ std::optional<ChargeId> charge_named_by(ChargeStore& store, const StoredLine& li
 bool is_reported_later(ChargeStore& store, const ChargeId& id, const StoredLine& line, const Match& match) {
   static pg::Statement find_later{R"(
     SELECT FROM idempotency.charge_history
-    WHERE scope = $1 AND charge_id = $2 AND parent = $3 AND event IN ('settled', 'reconciled')
+    WHERE scope = $1 AND charge_id = $2 AND parent = $3 AND idempotency.is_from_a_file(event, parent)
       AND details -> 'file_id' > to_jsonb($4))"};
   return !store.session().run(find_later, id.scope, id.charge_id, match.operation, line.file_id).empty();
 }
 
-// The worker never waits for a charge, so it can't deadlock with the application. False if that one was busy.
-bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
-  if (line.kind == LineKind::fee || line.kind == LineKind::other) return true;
-  const std::optional<ChargeId> id =
-      line.kind == LineKind::unknown ? std::nullopt : charge_named_by(store, line);
-  std::optional<charges::StoredCharge> charge =
-      id ? store.lock(*id, may_wait ? pg::Wait::yes : pg::Wait::no) : std::nullopt;
-  if (id && !charge) return may_wait;
+void save_match(ChargeStore& store, const StoredLine& line, const ChargeId& id, const Match& match) {
+  store.session().run(
+      save_discrepancy, line.file_id, line.place, match.discrepancy, line.acquirer,
+      pg::null_if_empty(id.scope), pg::null_if_empty(id.charge_id), match.operation, match.expected,
+      pg::null_if_empty(line.reference.empty() ? line.payment_reference : line.reference), pg::now());
+}
 
-  Match match =
-      charge ? match_line(Ledger(*charge), charge->currency, line, line.before) : unmatched(line.kind);
+// It is looked at again with the discrepancies, and its file goes on.
+void set_aside(ChargeStore& store, const StoredLine& line, const ChargeId& id = {}) {
+  if (!line.before) return save_match(store, line, id, {Discrepancy::not_reconciled});
+  store.session().run(postpone_discrepancy, line.file_id, line.place, pg::now());
+}
+
+// The worker never waits for a charge, so it can't deadlock with the application.
+void reconcile_line(ChargeStore& store, const StoredLine& line, pg::Wait wait) {
+  const bool is_matched = line.kind != LineKind::fee && line.kind != LineKind::other;
+  const std::optional<ChargeId> id =
+      is_matched && line.kind != LineKind::unknown ? charge_named_by(store, line) : std::nullopt;
+  std::optional<charges::StoredCharge> charge = id ? store.lock(*id, wait) : std::nullopt;
+  if (id && !charge) return set_aside(store, line, *id);
+
+  Match match = charge       ? match_line(Ledger(*charge), charge->currency, line, line.before)
+                : is_matched ? unmatched(line.kind)
+                             : Match{};
   if (id && !match.entry && !match.discrepancy && !is_reported_later(store, *id, line, match))
     match.discrepancy = Discrepancy::duplicate_settlement;
   if (match.entry) {
@@ -103,35 +119,30 @@ bool reconcile_line(ChargeStore& store, const StoredLine& line, bool may_wait) {
     store.submit(charge.value(), {*match.entry}, {.details = pg::parse_json(details)});
   }
   if (match.discrepancy) {
-    const ChargeId known = id.value_or(ChargeId{});
-    store.session().run(
-        save_discrepancy, line.file_id, line.place, match.discrepancy, line.acquirer,
-        pg::null_if_empty(known.scope), pg::null_if_empty(known.charge_id), match.operation, match.expected,
-        pg::null_if_empty(line.reference.empty() ? line.payment_reference : line.reference), pg::now());
+    save_match(store, line, id.value_or(ChargeId{}), match);
   } else if (line.before) {
     store.session().run(close_discrepancy, line.file_id, line.place);
   }
-  return true;
 }
 
-// One batch of the oldest file that has lines left. True if there may be more.
-bool reconcile_new_lines(pg::NullableText acquirer, bool may_wait) {
+// Gives `work` the next lines of the oldest file that has any left. True if there may be more.
+bool take_new_lines(pg::NullableText acquirer, std::int64_t most, pg::Wait wait, auto work) {
   ChargeStore store;
-  const pg::Rows file = store.session().run(may_wait ? lock_next_file : try_lock_next_file, acquirer);
+  const pg::Rows file =
+      store.session().run(wait == pg::Wait::yes ? lock_next_file : try_lock_next_file, acquirer);
   if (file.empty()) return false;
   std::int64_t file_id = 0;
   std::string_view owner;
   std::int32_t cursor = 0;
   file.read_into(0, file_id, owner, cursor);
-  const pg::Rows lines = store.session().run(read_new_lines, file_id, cursor, owner, batch_size);
-  std::size_t done = 0;
-  for (; done < lines.size(); ++done) {
-    const StoredLine line = line_in(lines, done);
-    if (!reconcile_line(store, line, may_wait)) break;
+  const pg::Rows lines = store.session().run(read_new_lines, file_id, cursor, owner, most);
+  for (std::size_t row = 0; row < lines.size(); ++row) {
+    const StoredLine line = line_in(lines, row);
+    work(store, line, wait);
     cursor = line.place;
   }
-  store.session().run(save_cursor, file_id, cursor, done == lines.size() && done < batch_size);
-  return done == lines.size();
+  store.session().run(save_cursor, file_id, cursor, std::ssize(lines) < most);
+  return true;
 }
 
 void recheck_all(pg::NullableText acquirer) {
@@ -143,7 +154,7 @@ void recheck_all(pg::NullableText acquirer) {
     count = lines.size();
     for (std::size_t row = 0; row < count; ++row) {
       const StoredLine line = line_in(lines, row);
-      reconcile_line(store, line, true);
+      reconcile_line(store, line, pg::Wait::yes);
       last = {line.file_id, line.place};
     }
   }
@@ -158,7 +169,8 @@ Datum reconcile(pg::Call& call) {
   if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) throw no_such_acquirer(*acquirer);
   {
     const pg::PinnedSettings pinned = pg::in_index_order();
-    for (std::int64_t batches = 1; reconcile_new_lines(acquirer, true); ++batches) {
+    for (std::int64_t batches = 1; take_new_lines(acquirer, batch_size, pg::Wait::yes, reconcile_line);
+         ++batches) {
       if (batches * batch_size % lines_between_reports == 0)
         pg::notice(concat("reconciled about ", batches * batch_size, " lines"));
     }
@@ -168,17 +180,29 @@ Datum reconcile(pg::Call& call) {
   return call.rows(session.run(count_kinds, acquirer));
 }
 
-Datum reconcile_batch(pg::Call& call) {
-  pg::require_writable("idem_maintain()");
+Datum reconcile_new_lines(pg::Call& call) {
   const pg::PinnedSettings pinned = pg::in_index_order();
-  if (reconcile_new_lines({}, false)) return call.value(true);
+  const bool skip = call.required<bool>(1, "set_aside");
+  return call.value(take_new_lines({}, call.positive_count(0, "batch_size"), pg::Wait::no,
+                                   [&](ChargeStore& store, const StoredLine& line, pg::Wait wait) {
+                                     skip ? set_aside(store, line) : reconcile_line(store, line, wait);
+                                   }));
+}
+
+Datum recheck_discrepancies(pg::Call& call) {
+  const pg::PinnedSettings pinned = pg::in_index_order();
+  const std::int64_t most = call.positive_count(0, "batch_size");
   ChargeStore store;
   // Not those that fall due again during this run, or it would never end.
-  const pg::Rows lines = store.session().run(lock_due_lines, batch_size, pg::statement_start());
-  bool all_done = true;
+  const pg::Rows lines = store.session().run(lock_due_lines, most, pg::statement_start());
   for (std::size_t row = 0; row < lines.size(); ++row)
-    all_done = reconcile_line(store, line_in(lines, row), false) && all_done;
-  return call.value(all_done && lines.size() == batch_size);
+    reconcile_line(store, line_in(lines, row), pg::Wait::no);
+  return call.value(std::ssize(lines) == most);
+}
+
+Datum from_a_file(pg::Call& call) {
+  return call.value(
+      is_from_a_file({.event = call.required<Event>(0, "event"), .parent = call.optional<EntryNumber>(1)}));
 }
 
 Datum unreported(pg::Call& call) {
@@ -195,5 +219,7 @@ Datum unreported(pg::Call& call) {
 }  // namespace idem::settlement
 
 IDEM_FUNCTION(idem_reconcile, idem::settlement::reconcile)
-IDEM_FUNCTION(idem_reconcile_batch, idem::settlement::reconcile_batch)
+IDEM_FUNCTION(idem_reconcile_new_lines, idem::settlement::reconcile_new_lines)
+IDEM_FUNCTION(idem_recheck_discrepancies, idem::settlement::recheck_discrepancies)
+IDEM_FUNCTION(idem_is_from_a_file, idem::settlement::from_a_file)
 IDEM_FUNCTION(idem_unreported_in, idem::settlement::unreported)

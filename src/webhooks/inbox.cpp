@@ -13,8 +13,6 @@ namespace {
 
 using pg::null_if_empty;
 
-constexpr std::int64_t batch_size = 200;
-
 pg::Statement find_by_key{
     "SELECT scope, charge_id FROM idempotency.charge_history WHERE provider_key = $1 LIMIT 1"};
 
@@ -121,7 +119,7 @@ std::optional<Delivered> apply(ChargeStore& charges, StoredCharge& charge, const
 
 // For a fact that arrived while the transaction that names its charge was still open.
 Datum retry_batch(pg::Call& call) {
-  pg::require_writable("idem_maintain()");
+  const std::int64_t batch_size = call.positive_count(0, "batch_size");
   ChargeStore charges;
   const pg::Rows due = charges.session().run(lock_due, pg::now(), batch_size);
   for (std::size_t row = 0; row < due.size(); ++row) {
@@ -135,7 +133,7 @@ Datum retry_batch(pg::Call& call) {
       charges.session().run(postpone, id, pg::now(), pg::is_distributed());
     }
   }
-  return call.value(due.size() == batch_size);
+  return call.value(std::ssize(due) == batch_size);
 }
 
 }  // namespace

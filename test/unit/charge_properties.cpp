@@ -132,7 +132,7 @@ std::string summary_of(const std::string& script) {
 void check_limits(const TestCharge& charge, bool overruled, const std::string& script) {
   const Ledger ledger = charge.ledger();
   const Totals& totals = ledger.totals;
-  for (const ListedOperation& row : list_operations(ledger)) BOOST_REQUIRE(!row.status.empty());
+  for (const ListedOperation& row : list_operations(ledger, charge.now)) BOOST_REQUIRE(!row.status.empty());
   BOOST_REQUIRE_MESSAGE(totals.settled <= totals.captured, script);
   const bool adjusted = script.find("adjust") != std::string::npos;
   BOOST_REQUIRE_MESSAGE(

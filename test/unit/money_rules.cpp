@@ -28,7 +28,7 @@ std::string pages_in(const TestCharge& charge) {
 
 std::string listing_of(const TestCharge& charge) {
   std::string text;
-  for (const ListedOperation& row : list_operations(charge.ledger()))
+  for (const ListedOperation& row : list_operations(charge.ledger(), charge.now))
     text += concat(name_of(row.kind), " ", row.status, " ", row.amount, row.currency, " @", row.acquirer,
                    row.surplus ? " surplus; " : "; ");
   return text;

@@ -274,7 +274,7 @@ const Acquirer* AttemptContext::find(std::string_view name) const {
 }
 
 Step done(const Ledger& ledger, const Operation& operation) {
-  const std::string_view status = ledger.status_of(operation);
+  const std::string_view status = ledger.status_of(operation, {});  // Only a pending one depends on the time.
   Step step{.reason = {status, concat("The operation is ", status, ".")}};
   const Entry* last = operation.news;
   if (status == name_of(Event::declined) && last != nullptr && is_our_own_decline(*last))

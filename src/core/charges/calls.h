@@ -28,8 +28,9 @@ struct Calls {
     return !latest.empty() && !latest.back().result && now < latest.back().send_by;
   }
   // Something has gone wrong, as opposed to a first call that is simply still out.
-  [[nodiscard]] bool is_unknown() const {
-    return state == CallState::unknown && (latest.size() > 1 || latest.front().result);
+  [[nodiscard]] bool is_unknown(Time now) const {
+    return state == CallState::unknown &&
+           (latest.size() > 1 || latest.front().result || latest.front().is_unknown(now));
   }
   // Nothing that we sent can have moved money.
   [[nodiscard]] bool is_unsent() const { return state == CallState::none || state == CallState::clear; }

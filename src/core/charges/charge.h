@@ -149,6 +149,11 @@ template <>
 inline constexpr auto names<CallResult> = words("approved", "action_required", "pending", "declined",
                                                 "invalid", "not_sent", "unknown", "not_found");
 
+// It counts against its acquirer's breaker. A decline, or our own mistake, does not.
+constexpr bool is_failed_call(CallResult result) {
+  return result == CallResult::unknown || result == CallResult::not_sent;
+}
+
 // One call to an acquirer.
 struct Attempt {
   std::string_view ref{};
@@ -160,6 +165,11 @@ struct Attempt {
   std::optional<CallResult> result{};
   bool clears = false;  // its result shows that no money moved, and that another send may follow
   std::optional<Time> retry_at{};
+
+  // It timed out, or was never finished.
+  [[nodiscard]] bool is_unknown(Time now) const {
+    return result ? result == CallResult::unknown : send_by <= now;
+  }
 };
 
 struct Terms {

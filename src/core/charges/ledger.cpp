@@ -279,11 +279,11 @@ bool Ledger::is_unsettled(const Operation& operation) const {
           operation.call.unresolved() && !operation.calls_closed);
 }
 
-std::string_view Ledger::status_of(const Operation& operation) const {
+std::string_view Ledger::status_of(const Operation& operation, Time now) const {
   const bool dismissed = operation.mismatched && operation.reviewed && !operation.involves_money();
   if ((operation.standing == Standing::beyond_limit && !dismissed) || operation.is_contradicted())
     return "conflict";
-  if (is_pending(operation) && operation.call.is_unknown()) return "unknown";
+  if (is_pending(operation) && is_unknown(operation, now)) return "unknown";
   if (is_pending(operation)) return operation.has(Role::notice) ? "action_required" : "pending";
   if (operation.standing == Standing::deferred) return "deferred";
   for (const Role role : {Role::bad_end, Role::good_end, Role::success, Role::failure}) {

@@ -48,7 +48,11 @@ class Ledger {
   [[nodiscard]] bool is_pending(const Operation& operation) const;
   // Pending, or approved by one acquirer while a call to another may yet have charged as well.
   [[nodiscard]] bool is_unsettled(const Operation& operation) const;
-  [[nodiscard]] std::string_view status_of(const Operation& operation) const;
+  // A call for it may have moved money, and nobody knows.
+  [[nodiscard]] bool is_unknown(const Operation& operation, Time now) const {
+    return operation.call.is_unknown(now) && is_unsettled(operation);
+  }
+  [[nodiscard]] std::string_view status_of(const Operation& operation, Time now) const;
 
   Terms terms;
   Operations operations;

@@ -5,11 +5,11 @@
 namespace idem {
 namespace {
 
-ListedOperation row_of(const Ledger& ledger, const Operation& operation) {
+ListedOperation row_of(const Ledger& ledger, const Operation& operation, Time now) {
   const Entry* first = &Ledger::first_of(operation);
   ListedOperation row{operation.family,
                       operation.ref,
-                      ledger.status_of(operation),
+                      ledger.status_of(operation, now),
                       operation.amount,
                       operation.mismatched ? first->currency : "",
                       operation.final,
@@ -42,7 +42,7 @@ ListedOperation row_of(const Hold& hold, ListedOperation row) {
 
 }  // namespace
 
-std::vector<ListedOperation> list_operations(const Ledger& ledger) {
+std::vector<ListedOperation> list_operations(const Ledger& ledger, Time now) {
   std::map<const Operation*, std::vector<const Hold*>> approvals;
   for (const Hold& hold : ledger.holds.all) {
     std::vector<const Hold*>& holds = approvals[hold.operation];
@@ -50,7 +50,7 @@ std::vector<ListedOperation> list_operations(const Ledger& ledger) {
   }
   std::vector<ListedOperation> rows;
   for (const Operation& operation : ledger.operations) {
-    ListedOperation row = row_of(ledger, operation);
+    ListedOperation row = row_of(ledger, operation, now);
     const auto found = approvals.find(&operation);
     if (found == approvals.end()) {
       rows.push_back(row);

@@ -18,6 +18,6 @@ struct ListedOperation {
 };
 
 // Oldest first.
-std::vector<ListedOperation> list_operations(const Ledger& ledger);
+std::vector<ListedOperation> list_operations(const Ledger& ledger, Time now);
 
 }  // namespace idem

@@ -5,11 +5,8 @@
 namespace idem {
 namespace {
 
-// A file's own entries have a parent, which tells them from a `settled` that the application reported.
 bool is_reported(const Operation& operation) {
-  return std::ranges::any_of(operation.entries, [](const Entry* entry) {
-    return entry->event == Event::reconciled || (entry->event == Event::settled && entry->parent);
-  });
+  return std::ranges::any_of(operation.entries, [](const Entry* entry) { return is_from_a_file(*entry); });
 }
 
 bool names_it(const Operation& operation, const SettlementLine& line) {

@@ -15,13 +15,15 @@ enum class Discrepancy {
   duplicate_settlement,
   unknown_type,
   missing_at_acquirer,
-  authorized_never_settled
+  authorized_never_settled,
+  not_reconciled
 };
 template <>
 inline constexpr auto names<Discrepancy> = words("missing_internally", "refund_missing_internally",
                                                  "chargeback_missing_internally", "amount_mismatch",
                                                  "currency_mismatch", "duplicate_settlement", "unknown_type",
-                                                 "missing_at_acquirer", "authorized_never_settled");
+                                                 "missing_at_acquirer", "authorized_never_settled",
+                                                 "not_reconciled");
 
 struct Match {
   std::optional<Discrepancy> discrepancy{};
@@ -29,6 +31,11 @@ struct Match {
   std::optional<Money> expected{};
   std::optional<Entry> entry{};  // to submit, if it matches
 };
+
+// A file's own entries have a parent, which tells them from a `settled` that the application reported.
+inline bool is_from_a_file(const Entry& entry) {
+  return entry.event == Event::reconciled || (entry.event == Event::settled && entry.parent);
+}
 
 // For a line that names no charge.
 Match unmatched(LineKind kind);

@@ -1,0 +1,53 @@
+// What idempotency.jobs shows. It is in shared memory, so that a visit with nothing to do writes nothing.
+#include "maintenance/shared_state.h"
+#include "pg/call.h"
+#include "pg/transaction.h"
+
+namespace idem::worker {
+namespace {
+
+JobState& job_of(const pg::Call& call) {
+  return this_database().jobs.at(call.required<std::int32_t>(0, "place"));
+}
+
+Datum note_job(pg::Call& call) {
+  pg::require_writable("idem_maintain()");
+  JobState& job = job_of(call);
+  const Time now = pg::now();
+  const std::optional<std::string> error = call.optional<std::string>(1);
+  const auto failing_for = call.required<Duration>(2, "failing_for");
+  if (error)
+    pg::guarded(
+        [&] { ereport(WARNING, errmsg("a housekeeping job of idempotency failed: %s", error->c_str())); });
+  const int length =
+      error ? pg_mbcliplen(error->data(), static_cast<int>(error->size()), sizeof job.error - 1) : 0;
+  const SpinLocked locked(this_database().jobs_lock);
+  if (!error) {
+    job.last_run_at = now;
+  } else {
+    job.last_error_at = now;
+    job.failing_until = std::max(job.failing_until, now + failing_for);
+    job.error.at(error->copy(job.error.data(), length)) = '\0';
+  }
+  return pg::Call::nothing();
+}
+
+Datum job_state(pg::Call& call) {
+  const JobState job = [&shared = job_of(call)] {
+    const SpinLocked locked(this_database().jobs_lock);
+    return shared;
+  }();
+  const auto if_ever = [](Time time) { return time == Time{} ? std::nullopt : std::optional(time); };
+  return call.row(if_ever(job.last_run_at),
+                  job.failing_until != Time{} && job.failing_until >= job.last_run_at,
+                  pg::null_if_empty(job.error.data()), if_ever(job.last_error_at));
+}
+
+Datum can_commit(pg::Call& call) { return call.value(SPI_inside_nonatomic_context() && !IsSubTransaction()); }
+
+}  // namespace
+}  // namespace idem::worker
+
+IDEM_FUNCTION(idem_note_job, idem::worker::note_job)
+IDEM_FUNCTION(idem_job_state, idem::worker::job_state)
+IDEM_FUNCTION(idem_can_commit, idem::worker::can_commit)
