@@ -12,6 +12,6 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier): the serve
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   idem::pg::define_settings();
   idem::pg::watch_citus_planner();
-  if (process_shared_preload_libraries_in_progress) idem::worker::launch_at_boot();
+  if (process_shared_preload_libraries_in_progress) idem::maintenance::launch_at_boot();
 }
 }

@@ -16,7 +16,7 @@ SELECT 'stripe', int4send(n), n, now(), now() - n * interval '1 second' FROM gen
 CREATE TABLE handled (endpoint text, identity bytea, FOREIGN KEY (endpoint, identity) REFERENCES idempotency.webhook_events);
 INSERT INTO handled SELECT 'stripe', int4send(n) FROM generate_series(7, 300, 7) n;
 SELECT count(*) FROM generate_series(1, 50) n, idem_once('s', n::text, :instant);
-CREATE TABLE used (scope text, key text COLLATE "C", FOREIGN KEY (scope, key) REFERENCES idempotency.keys);
+CREATE TABLE used (scope text, key text COLLATE "C", FOREIGN KEY (scope, key) REFERENCES idempotency.keys INITIALLY DEFERRED);
 INSERT INTO used VALUES ('s', '20');
 -- And a trace id that no call would take.
 SELECT length(set_config('idempotency.trace_id', repeat('x', 300), false));

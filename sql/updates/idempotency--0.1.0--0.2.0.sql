@@ -275,7 +275,10 @@ DECLARE
   seen int := 0;
 BEGIN
   IF horizon IS NULL OR idempotency.is_worker_node() THEN RETURN false; END IF;
-  FOR old IN SELECT scope, charge_id FROM idempotency.charge_names WHERE idle_since < horizon ORDER BY idle_since LIMIT batch_size LOOP
+  -- More than a batch is listed, so that locked charges don't use it up.
+  FOR old IN SELECT scope, charge_id FROM idempotency.charge_names WHERE idle_since < horizon
+             ORDER BY idle_since LIMIT batch_size + 500 LOOP
+    EXIT WHEN seen = batch_size;
     PERFORM FROM idempotency.charges WHERE (scope, charge_id) = (old.scope, old.charge_id) FOR UPDATE SKIP LOCKED;
     CONTINUE WHEN NOT FOUND;
     seen := seen + 1;
@@ -295,7 +298,7 @@ COMMENT ON FUNCTION idempotency.purge_charges IS 'Internal: drops the history of
 
 CREATE FUNCTION idempotency.note_job(place int, error text = NULL, failing_for interval = '0') RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'idem_note_job';
-COMMENT ON FUNCTION idempotency.note_job IS 'Internal: records in shared memory that a job has begun, or has failed.';
+COMMENT ON FUNCTION idempotency.note_job IS 'Internal: records in shared memory that a job has run, and its error if any.';
 
 CREATE FUNCTION idempotency.job_state(place int)
 RETURNS TABLE (last_run_at timestamptz, failing boolean, last_error text, last_error_at timestamptz)
@@ -311,30 +314,32 @@ CREATE VIEW idempotency.job_list (place, job, batch_size, batch, set_aside) AS V
        SELECT scope, key FROM idempotency.keys WHERE sweep_at <= clock_timestamp() ORDER BY sweep_at LIMIT 1)$$),
   (1, 'retry_waiting_facts', 200, 'idempotency.retry_waiting_facts($1)',
    $$UPDATE idempotency.waiting_facts SET retry_at = $1 WHERE id = (
-       SELECT id FROM idempotency.waiting_facts WHERE retry_at <= clock_timestamp() ORDER BY retry_at LIMIT 1)$$),
+       SELECT id FROM idempotency.waiting_facts WHERE retry_at <= clock_timestamp() ORDER BY retry_at LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (2, 'retire_secrets', 1, 'idempotency.retire_secrets()', NULL),
   (3, 'forget_webhook_events', 10000, 'idempotency.forget_webhook_events($1)',
    $$UPDATE idempotency.webhook_events SET forget_at = $1 WHERE (endpoint, identity) = (
-       SELECT endpoint, identity FROM idempotency.webhook_events WHERE forget_at <= clock_timestamp() ORDER BY forget_at LIMIT 1)$$),
+       SELECT endpoint, identity FROM idempotency.webhook_events WHERE forget_at <= clock_timestamp() ORDER BY forget_at
+       LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (4, 'reconcile_new_lines', 500, 'idempotency.reconcile_new_lines($1)',
    'SELECT idempotency.reconcile_new_lines(1, set_aside => true)'),
   (5, 'recheck_discrepancies', 500, 'idempotency.recheck_discrepancies($1)',
    $$UPDATE idempotency.line_discrepancies SET recheck_at = $1 WHERE (file_id, line) = (
        SELECT file_id, line FROM idempotency.line_discrepancies
-       WHERE accepted_because IS NULL AND recheck_at <= clock_timestamp() ORDER BY recheck_at LIMIT 1)$$),
+       WHERE accepted_because IS NULL AND recheck_at <= clock_timestamp() ORDER BY recheck_at LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (6, 'purge_charges', 500, 'idempotency.purge_charges($1)',
    $$UPDATE idempotency.charge_names SET idle_since = $1 - idempotency.retention() WHERE (name, scope, charge_hash) = (
        SELECT name, scope, charge_hash FROM idempotency.charge_names WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1)$$),
   (7, 'purge_notes', 500, 'idempotency.purge_notes($1)',
    $$UPDATE idempotency.trace_notes SET idle_since = $1 - idempotency.retention() WHERE note_id = (
-       SELECT note_id FROM idempotency.trace_notes WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1)$$);
+       SELECT note_id FROM idempotency.trace_notes WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1 FOR UPDATE SKIP LOCKED)$$);
 COMMENT ON VIEW idempotency.job_list IS 'Internal: the housekeeping jobs, in the order in which they run.';
 
 CREATE VIEW idempotency.jobs AS SELECT job, state.* FROM idempotency.job_list, idempotency.job_state(place) state ORDER BY place;
 COMMENT ON VIEW idempotency.jobs IS 'The last run and the last error of each housekeeping job, since the server started.';
 
-CREATE FUNCTION idempotency.run_job(name text) RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET idempotency.trace_id = '' SET jit = off AS $$
+CREATE FUNCTION idempotency.run_job(name text, own_transaction boolean) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET idempotency.trace_id = '' SET jit = off
+SET lock_timeout = '1s' AS $$
 DECLARE
   pause CONSTANT interval := '10 minutes';
   -- Past 64, subtransactions overflow the server's cache of them, which slows every session.
@@ -346,13 +351,14 @@ DECLARE
 BEGIN
   -- A logical subscriber gets its publisher's housekeeping. Its own would collide with that.
   IF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = 'idempotency.charges'::regclass) THEN RETURN false; END IF;
-  PERFORM idempotency.note_job(task.place);
+  -- A deferred foreign key would otherwise fail at the commit, where no row can be set aside.
+  IF own_transaction THEN SET CONSTRAINTS ALL IMMEDIATE; END IF;
   FOR try IN 1..most_tries LOOP
     BEGIN
       IF size > 0 THEN
         EXECUTE 'SELECT ' || task.batch INTO more USING size;
-        IF NOT more OR size = task.batch_size THEN RETURN more; END IF;
-        progress := true;
+        progress := more;
+        EXIT WHEN NOT more OR size = task.batch_size;
       ELSE
         EXECUTE task.set_aside USING clock_timestamp() + pause;
         -- If every row fails, the run must end before the first comes round again.
@@ -370,6 +376,7 @@ BEGIN
         size := size / 2;
     END;
   END LOOP;
+  PERFORM idempotency.note_job(task.place);
   RETURN progress;
 END
 $$;
@@ -382,7 +389,7 @@ DECLARE
 BEGIN
   WHILE pg_catalog.cardinality(due) OPERATOR(pg_catalog.>) 0 LOOP
     FOREACH name IN ARRAY due LOOP
-      IF NOT idempotency.run_job(name) THEN due := pg_catalog.array_remove(due, name); END IF;
+      IF NOT idempotency.run_job(name, idempotency.can_commit()) THEN due := pg_catalog.array_remove(due, name); END IF;
       IF idempotency.can_commit() THEN COMMIT; END IF;
     END LOOP;
   END LOOP;

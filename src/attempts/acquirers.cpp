@@ -39,7 +39,8 @@ Datum breaker_states(pg::Call& call) {
   const Time now = pg::now();
   call.begin_rows();
   for (const Acquirer& acquirer : read_acquirers(session, {})) {
-    const Breaker breaker = worker::with_breaker(acquirer.name, [](const Breaker& shared) { return shared; });
+    const Breaker breaker =
+        maintenance::with_breaker(acquirer.name, [](const Breaker& shared) { return shared; });
     const Breaker::Counts recent = breaker.recent(acquirer.breaker, now);
     call.add_row(acquirer.name, breaker.state(acquirer.breaker, now), breaker.changed_at(), recent.calls,
                  recent.failures);
@@ -80,13 +81,13 @@ std::optional<Time> admit(pg::Session& session, std::string_view scope, const Ac
       count_in_flight(session, scope, acquirer.name, *acquirer.max_in_flight) >= *acquirer.max_in_flight) {
     return now + acquirer.sends.backoff(1, pg::random_fraction());
   }
-  return worker::with_breaker(acquirer.name,
-                              [&](Breaker& breaker) { return breaker.admit(acquirer.breaker, now); });
+  return maintenance::with_breaker(acquirer.name,
+                                   [&](Breaker& breaker) { return breaker.admit(acquirer.breaker, now); });
 }
 
 void report_call(const Acquirer& acquirer, Time began_at, Time now, bool is_error) {
-  worker::with_breaker(acquirer.name,
-                       [&](Breaker& breaker) { breaker.record(acquirer.breaker, began_at, now, is_error); });
+  maintenance::with_breaker(
+      acquirer.name, [&](Breaker& breaker) { breaker.record(acquirer.breaker, began_at, now, is_error); });
 }
 
 }  // namespace idem::charges

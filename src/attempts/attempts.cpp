@@ -186,12 +186,12 @@ Datum Work::finish(pg::Call& call, Report report, const EntryNotes& notes) {
 }
 
 Datum begin(pg::Call& call) {
-  worker::begin_write("idem_attempt_begin()");
+  maintenance::begin_write("idem_attempt_begin()");
   return Work(call).begin(call);
 }
 
 Datum finish(pg::Call& call) {
-  worker::begin_write("idem_attempt_finish()");
+  maintenance::begin_write("idem_attempt_finish()");
   const std::optional<CallResult> result = call.choice<CallResult>(4, "result");
   if (!result) throw pg::null_argument("result");
   const Report report{.attempt = call.required<std::int32_t>(3, "attempt"),

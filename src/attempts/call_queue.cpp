@@ -52,7 +52,7 @@ pg::Statement lease_row{R"(
   WHERE scope = $1 AND charge_id = $2 AND ref = $3 AND due_at <= $4)"};
 
 Datum due(pg::Call& call) {
-  worker::begin_write("idem_attempts_due()");
+  maintenance::begin_write("idem_attempts_due()");
   const std::int64_t limit = std::min(call.positive_count(0, "max_rows"), most_rows);
   pg::Session session;
   const pg::PinnedSettings pinned = pg::in_index_order();

@@ -27,7 +27,7 @@ Datum list_reviews(pg::Call& call) {
 
 Datum resolve(pg::Call& call) {
   static pg::Statement sign_note{"SELECT jsonb_build_object('note', $1, 'by', session_user)"};
-  worker::begin_write("idem_review_resolve()");
+  maintenance::begin_write("idem_review_resolve()");
   const ChargeId id = charge_id_of(call);
   const auto review_id = call.required<EntryNumber>(2, "review_id");
   if (call.required<std::string_view>(3, "note").empty()) {

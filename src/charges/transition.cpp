@@ -27,7 +27,7 @@ std::optional<pg::TextArray> acquirers_of(const pg::Call& call, int index) {
 }
 
 Datum create(pg::Call& call) {
-  worker::begin_write("idem_charge_create()");
+  maintenance::begin_write("idem_charge_create()");
   const ChargeId id = charge_id_of(call);
   const Terms terms{checked_amount(call.required<Money>(2, "amount")),
                     call.required<bool>(4, "auto_capture")};
@@ -82,7 +82,7 @@ Request request_of(const pg::Call& call) {
 }
 
 Datum transition(pg::Call& call) {
-  worker::begin_write("idem_charge_transition()");
+  maintenance::begin_write("idem_charge_transition()");
   const ChargeId id = charge_id_of(call);
   Request request = request_of(call);
   const EntryNotes notes = notes_of(call, 10);

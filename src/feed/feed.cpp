@@ -104,7 +104,7 @@ std::int64_t advance(pg::Session& session, std::int64_t count) {
 }
 
 Datum changes(pg::Call& call) {
-  worker::begin_coordinator_write("idem_charge_changes()");
+  maintenance::begin_coordinator_write("idem_charge_changes()");
   const std::string_view consumer = call.name(0, "consumer");
   const std::int64_t limit = std::min(call.positive_count(1, "max_rows"), most_rows);
   pg::make_durable();
@@ -115,7 +115,7 @@ Datum changes(pg::Call& call) {
 }
 
 Datum acknowledge(pg::Call& call) {
-  worker::begin_coordinator_write("idem_charge_changes_ack()");
+  maintenance::begin_coordinator_write("idem_charge_changes_ack()");
   const std::string_view consumer = call.name(0, "consumer");
   const auto change_id = call.required<std::int64_t>(1, "change_id");
   pg::Session session;

@@ -50,7 +50,7 @@ Datum result_of(pg::Call& call, const Answer& answer) {
 }
 
 Datum claim(pg::Call& call) {
-  worker::begin_write("idem_claim()");
+  maintenance::begin_write("idem_claim()");
   const KeyId id = key_id_of(call);
   const Duration wait = wait_of(call, 5);
   std::optional<pg::Text> trace_id;
@@ -72,7 +72,7 @@ Datum claim(pg::Call& call) {
       const Answer answer = try_claim(store, id, claim, trace_id);
       const Duration limit = answer.behind_housekeeping ? std::max(wait, least_wait_for_housekeeping) : wait;
       if (answer.outcome != ClaimOutcome::in_progress || answer.held_by_this_transaction || waited >= limit) {
-        worker::count(static_cast<worker::Counter>(answer.outcome));
+        maintenance::count(static_cast<maintenance::Counter>(answer.outcome));
         if (answer.action != KeyAction::keep) remember_claim(id, answer.record, answer.contents);
         return result_of(call, answer);
       }
@@ -83,7 +83,7 @@ Datum claim(pg::Call& call) {
 }
 
 Datum lookup(pg::Call& call) {
-  worker::note_use();
+  maintenance::note_use();
   KeyStore store(pg::Use::read);
   const StoredKey key = store.read(key_id_of(call));
   const KeyState state = state_of(key.view);

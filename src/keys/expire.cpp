@@ -70,7 +70,7 @@ Sweep sweep_this_node(std::int64_t max_keys) {
     if (due < limit) ++table;
   }
   result.more_due = table != tables.end();
-  worker::count(worker::Counter::expired, result.deleted);
+  maintenance::count(maintenance::Counter::expired, result.deleted);
   return result;
 }
 
@@ -90,7 +90,7 @@ Datum sweep_node(pg::Call& call) {
 }
 
 Datum expire(pg::Call& call) {
-  worker::begin_write("idem_expire()");
+  maintenance::begin_write("idem_expire()");
   return call.value(sweep(call.positive_count(0, "max_keys")).deleted);
 }
 

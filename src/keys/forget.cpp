@@ -6,7 +6,7 @@ namespace idem::keys {
 namespace {
 
 Datum forget(pg::Call& call) {
-  worker::begin_write("idem_forget()");
+  maintenance::begin_write("idem_forget()");
   const KeyId id = key_id_of(call);
   bool was_live = false;
   KeyStore{pg::Use::write}.apply(id, [&](const StoredKey& key) {
@@ -20,7 +20,7 @@ Datum forget_scope(pg::Call& call) {
   static pg::Statement delete_scope{R"(
     WITH gone AS (DELETE FROM idempotency.keys WHERE scope = $1 RETURNING expires_at)
     SELECT count(*) FROM gone WHERE expires_at > $2)"};
-  worker::begin_write("idem_forget_scope()");
+  maintenance::begin_write("idem_forget_scope()");
   const std::string_view scope = call.name(0, "scope");
   pg::make_durable();
   return call.value(pg::Session().run(delete_scope, scope, pg::now()).scalar<std::int64_t>());

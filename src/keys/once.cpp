@@ -15,7 +15,7 @@ bool take_once(KeyStore& store, const KeyId& id, Duration ttl) {
     return proposed;
   });
   const bool first = decision.action == KeyAction::create;
-  worker::count(first ? worker::Counter::once_first : worker::Counter::once_repeat);
+  maintenance::count(first ? maintenance::Counter::once_first : maintenance::Counter::once_repeat);
   return first;
 }
 
@@ -24,7 +24,7 @@ Duration ttl_of(const pg::Call& call) {
 }
 
 Datum once(pg::Call& call) {
-  worker::begin_write("idem_once()");
+  maintenance::begin_write("idem_once()");
   const KeyId id = key_id_of(call);
   const Duration ttl = ttl_of(call);
   KeyStore store(pg::Use::write);
@@ -43,7 +43,7 @@ std::vector<std::string_view> keys_of(const pg::Call& call) {
 }
 
 Datum once_many(pg::Call& call) {
-  worker::begin_write("idem_once_many()");
+  maintenance::begin_write("idem_once_many()");
   const std::string_view scope = call.name(0, "scope");
   const Duration ttl = ttl_of(call);
   const std::vector<std::string_view> keys = keys_of(call);

@@ -28,7 +28,7 @@ bool same_response(const Response& left, const Response& right) {
 }
 
 Datum complete(pg::Call& call) {
-  worker::begin_write("idem_complete()");
+  maintenance::begin_write("idem_complete()");
   const pg::Payload body(call, 3, "response");
   const Response response{.status = call.required<std::int32_t>(4, "status"),
                           .text = body.as_text(),
@@ -47,7 +47,7 @@ Datum complete(pg::Call& call) {
 }
 
 Datum release(pg::Call& call) {
-  worker::begin_write("idem_release()");
+  maintenance::begin_write("idem_release()");
   // In a catch block, "not known" must mean that something may have happened.
   const bool nothing_happened = call.optional<bool>(3).value_or(false);
   return as_owner(call, [&](StoredKey& key, const Owner& owner) {
@@ -56,14 +56,14 @@ Datum release(pg::Call& call) {
 }
 
 Datum extend(pg::Call& call) {
-  worker::begin_write("idem_extend()");
+  maintenance::begin_write("idem_extend()");
   const Duration lease = call.positive_duration(3, "lease", pg::settings().lease.get());
   return as_owner(call,
                   [&](StoredKey& key, const Owner& owner) { return decide_extend(key.view, owner, lease); });
 }
 
 Datum checkpoint(pg::Call& call) {
-  worker::begin_write("idem_checkpoint()");
+  maintenance::begin_write("idem_checkpoint()");
   const std::optional<pg::Json> progress = pg::limited_json(call, 3, "checkpoint");
   if (!progress) throw pg::null_argument("checkpoint");
   return as_owner(call, [&](StoredKey& key, const Owner& owner) {

@@ -3,7 +3,7 @@
 #include "pg/call.h"
 #include "pg/transaction.h"
 
-namespace idem::worker {
+namespace idem::maintenance {
 namespace {
 
 JobState& job_of(const pg::Call& call) {
@@ -22,9 +22,8 @@ Datum note_job(pg::Call& call) {
   const int length =
       error ? pg_mbcliplen(error->data(), static_cast<int>(error->size()), sizeof job.error - 1) : 0;
   const SpinLocked locked(this_database().jobs_lock);
-  if (!error) {
-    job.last_run_at = now;
-  } else {
+  job.last_run_at = now;
+  if (error) {
     job.last_error_at = now;
     job.failing_until = std::max(job.failing_until, now + failing_for);
     job.error.at(error->copy(job.error.data(), length)) = '\0';
@@ -46,8 +45,8 @@ Datum job_state(pg::Call& call) {
 Datum can_commit(pg::Call& call) { return call.value(SPI_inside_nonatomic_context() && !IsSubTransaction()); }
 
 }  // namespace
-}  // namespace idem::worker
+}  // namespace idem::maintenance
 
-IDEM_FUNCTION(idem_note_job, idem::worker::note_job)
-IDEM_FUNCTION(idem_job_state, idem::worker::job_state)
-IDEM_FUNCTION(idem_can_commit, idem::worker::can_commit)
+IDEM_FUNCTION(idem_note_job, idem::maintenance::note_job)
+IDEM_FUNCTION(idem_job_state, idem::maintenance::job_state)
+IDEM_FUNCTION(idem_can_commit, idem::maintenance::can_commit)

@@ -10,7 +10,7 @@
 #include "pg/settings.h"
 #include "pg/transaction.h"
 
-namespace idem::worker {
+namespace idem::maintenance {
 namespace {
 
 using namespace std::chrono_literals;
@@ -213,8 +213,8 @@ void begin_coordinator_write(const char* function) {
   pg::require_coordinator(function);
 }
 
-}  // namespace idem::worker
+}  // namespace idem::maintenance
 
 extern "C" PGDLLEXPORT void idem_launcher_main(Datum /*unused*/) {
-  idem::pg::enter(idem::worker::run_launcher);
+  idem::pg::enter(idem::maintenance::run_launcher);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace idem::worker {
+namespace idem::maintenance {
 
 // Call unguarded, while the library is being preloaded.
 void launch_at_boot();
@@ -14,4 +14,4 @@ void begin_write(const char* function);
 // The same, for one that writes to a table that Citus leaves on the coordinator.
 void begin_coordinator_write(const char* function);
 
-}  // namespace idem::worker
+}  // namespace idem::maintenance

@@ -6,7 +6,7 @@
 #include "pg/datum.h"
 #include "pg/transaction.h"
 
-namespace idem::worker {
+namespace idem::maintenance {
 namespace {
 
 // Calls the server unguarded. An error releases the lock and leaves the handle unset.
@@ -96,4 +96,4 @@ BreakerSlot& breaker_slot(std::string_view acquirer) {
   return stand_in->second;
 }
 
-}  // namespace idem::worker
+}  // namespace idem::maintenance

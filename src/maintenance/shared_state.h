@@ -11,7 +11,7 @@
 #include "core/maintenance/visit_schedule.h"
 #include "pg/boundary.h"
 
-namespace idem::worker {
+namespace idem::maintenance {
 
 // The first five are in the order of ClaimOutcome.
 enum class Counter {
@@ -40,7 +40,7 @@ class SpinLocked : pg::Scoped {
 
 struct JobState {
   Time last_run_at, last_error_at;
-  Time failing_until;  // a run that begins after this, and meets no error, ends the alert
+  Time failing_until;  // a run that ends after this, with no error, ends the alert
   std::array<char, 200> error;
 };
 
@@ -52,7 +52,7 @@ struct alignas(PG_CACHE_LINE_SIZE) DatabaseState {
   std::atomic<Time> counting_since;
   std::array<std::atomic<std::int64_t>, static_cast<std::size_t>(Counter::count)> counters;
   slock_t jobs_lock;
-  std::array<JobState, 8> jobs;  // by their place in idempotency.job_list
+  std::array<JobState, 12> jobs;  // by their place in idempotency.job_list
 
   std::atomic<std::int64_t>& operator[](Counter counter) {
     return counters.at(static_cast<std::size_t>(counter));
@@ -98,4 +98,4 @@ inline void count(Counter counter, std::int64_t amount = 1) {
   this_database()[counter].fetch_add(amount, std::memory_order_relaxed);
 }
 
-}  // namespace idem::worker
+}  // namespace idem::maintenance

@@ -3,7 +3,7 @@
 #include "pg/session.h"
 #include "pg/transaction.h"
 
-namespace idem::worker {
+namespace idem::maintenance {
 namespace {
 
 using namespace std::chrono_literals;
@@ -68,7 +68,7 @@ void as_owner(auto work) {
 }
 
 bool has_more_to_do(const std::string& job) {
-  static pg::Statement run{"SELECT idempotency.run_job($1)"};
+  static pg::Statement run{"SELECT idempotency.run_job($1, own_transaction => true)"};
   bool more = false;
   as_owner([&](pg::Session& session) {
     pg::guarded([&] { pgstat_report_activity(STATE_RUNNING, job.c_str()); });
@@ -96,8 +96,8 @@ void run_visit(Oid database) {
 }
 
 }  // namespace
-}  // namespace idem::worker
+}  // namespace idem::maintenance
 
 extern "C" PGDLLEXPORT void idem_worker_main(Datum database) {
-  idem::pg::enter([&] { idem::worker::run_visit(DatumGetObjectId(database)); });
+  idem::pg::enter([&] { idem::maintenance::run_visit(DatumGetObjectId(database)); });
 }

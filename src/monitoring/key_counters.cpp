@@ -6,18 +6,18 @@ namespace idem::keys {
 namespace {
 
 Datum key_counters(pg::Call& call) {
-  using enum worker::Counter;
-  worker::DatabaseState& state = worker::this_database();
+  using enum maintenance::Counter;
+  maintenance::DatabaseState& state = maintenance::this_database();
   return call.row(state[claimed].load(), state[taken_over].load(), state[replay].load(),
                   state[in_progress].load(), state[mismatch].load(), state[once_first].load(),
                   state[once_repeat].load(), state[expired].load(), state.counting_since.load());
 }
 
 Datum reset_key_stats(pg::Call& /*call*/) {
-  worker::this_database().reset_counters();
+  maintenance::this_database().reset_counters();
   if (creating_extension) {
-    worker::this_database().being_installed = true;
-    worker::this_database().reset_jobs();
+    maintenance::this_database().being_installed = true;
+    maintenance::this_database().reset_jobs();
   }
   return pg::Call::nothing();
 }

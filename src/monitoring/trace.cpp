@@ -12,7 +12,7 @@ Datum add_note(pg::Call& call) {
   static pg::Statement insert{
       "INSERT INTO idempotency.trace_notes (trace_id, at, kind, summary, details) VALUES ($1, $2, $3, $4, "
       "$5)"};
-  worker::begin_coordinator_write("idem_trace_note()");
+  maintenance::begin_coordinator_write("idem_trace_note()");
   const pg::NullableText trace_id = call.trace_id(0);
   if (!trace_id) {
     throw Error(sqlstate::null_value, "trace_id must not be NULL or empty",

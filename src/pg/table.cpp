@@ -62,7 +62,7 @@ TupleTableSlot* UntypedTable::slot() {
 }
 
 void UntypedTable::each_version(Key key, Snapshot snapshot, const std::function<void()>& visit) {
-  std::array<ScanKeyData, 4> conditions;
+  std::array<ScanKeyData, INDEX_MAX_KEYS> conditions;
   const int count = static_cast<int>(key.size());
   for (int index = 0; index < count; ++index) {
     TypeCacheEntry* type = lookup_type_cache(layout_.types[layout_.key[index]], TYPECACHE_EQ_OPR_FINFO);
@@ -151,8 +151,10 @@ TupleTableSlot* UntypedTable::slot_with(Fields row) {
 // Call guarded. The indexes are found anew in each call: a remembered one is corrupted by REINDEX
 // CONCURRENTLY.
 ResultRelInfo* UntypedTable::open_indexes(bool speculative) {
-  if (executor_ != nullptr) return target_;
-  executor_ = CreateExecutorState();
+  if (executor_ != nullptr && (speculative_ || !speculative)) return target_;
+  if (executor_ != nullptr) ExecCloseIndices(target_);
+  if (executor_ == nullptr) executor_ = CreateExecutorState();
+  speculative_ = speculative;
   target_ = makeNode(ResultRelInfo);
   InitResultRelInfo(target_, table_, 0, nullptr, 0);
   ExecOpenIndices(target_, speculative);
@@ -196,8 +198,25 @@ bool UntypedTable::insert_if_absent(Fields row) {
   return inserted && took(TM_Ok, layout_);
 }
 
+// Call guarded. An UPDATE sets only these columns, so that a user's trigger on another one stays quiet.
+std::uint64_t UntypedTable::differences(const RowVersion& old, Fields row) const {
+  std::uint64_t columns = 0;
+  for (std::size_t index = 0; index < layout_.types.size(); ++index) {
+    const auto* column = TupleDescAttr(RelationGetDescr(table_), layout_.shape.attributes[index] - 1);
+    const bool same =
+        old.nulls[index] || row.nulls[index]
+            ? old.nulls[index] == row.nulls[index]
+            : datum_image_eq(old.datums[index], row.datums[index], column->attbyval, column->attlen);
+    if (!same) columns |= std::uint64_t{1} << index;
+  }
+  return columns;
+}
+
 bool UntypedTable::update(RowVersion& old, Fields row) {
-  if (!can_store(row)) return write_row(layout_, Query::update, row.datums, row.nulls, old);
+  if (!can_store(row)) {
+    old.changed |= guarded([&] { return differences(old, row); });
+    return write_row(layout_, Query::update, row.datums, row.nulls, old);
+  }
   const TM_Result result = guarded([&] {
     CheckCmdReplicaIdentity(table_, CMD_UPDATE);
     const RowUpdate update = update_row(table_, old.place, slot_with(row));

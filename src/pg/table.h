@@ -17,6 +17,7 @@ struct RowVersion {
   bool* nulls = nullptr;
   ItemPointerData place{};
   TransactionId writer = InvalidTransactionId;
+  std::uint64_t changed = 0;  // a bit for each column that kept SQL has set since the row was read
 };
 
 enum class Use { read, write };
@@ -64,6 +65,7 @@ class UntypedTable : Scoped {
 
  private:
   [[nodiscard]] bool can_store(Fields row) const;
+  [[nodiscard]] std::uint64_t differences(const RowVersion& old, Fields row) const;
   TupleTableSlot* slot_with(Fields row);
   ResultRelInfo* open_indexes(bool speculative);
 
@@ -75,6 +77,7 @@ class UntypedTable : Scoped {
   TupleTableSlot* slot_ = nullptr;
   EState* executor_ = nullptr;
   ResultRelInfo* target_ = nullptr;
+  bool speculative_ = false;  // whether target_ is ready for that kind of insertion
 };
 
 // A key's columns, converted. It must outlive the call that it is passed to.
@@ -92,12 +95,14 @@ class Table : public UntypedTable {
 
   bool insert(const Row& row) { return UntypedTable::insert(fields_of(values_in(row))); }
   bool insert_if_absent(const Row& row) { return UntypedTable::insert_if_absent(fields_of(values_in(row))); }
-  // Afterwards `old` has the new version's place, so that the row can be written again.
+  // A locked row can be written again through the same `old`. An optimistic table's must be read anew.
   bool update(RowVersion& old, const Row& row) {
     return UntypedTable::update(old, fields_of(values_in(row)));
   }
 
  private:
+  static_assert(width_of<Row> <= 64, "RowVersion::changed has a bit for each column");
+
   static Fields fields_of(const Values<width_of<Row>>& values) {
     return {values.datums.data(), values.nulls.data()};
   }

@@ -28,7 +28,8 @@ struct Layout {
 
   Oid known_table = InvalidOid;
   TableShape shape;
-  std::map<std::pair<int, std::size_t>, std::pair<std::array<std::string, 2>, Statement>> statements;
+  std::map<std::tuple<int, std::size_t, std::uint64_t>, std::pair<std::array<std::string, 2>, Statement>>
+      statements;
 };
 
 // Also brings the layout's shape up to date. Throws if the table lacks a declared column.

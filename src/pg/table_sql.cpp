@@ -13,7 +13,8 @@ std::string joined(std::span<const std::size_t> columns, std::string_view separa
 
 // The statement, and then the same for Citus. A read takes the key's columns as its parameters. A write takes
 // all the columns, and then the xmin and ctid of the version that it replaces.
-std::array<std::string, 2> sql_for(const Layout& layout, Query query, std::size_t key_size) {
+std::array<std::string, 2> sql_for(const Layout& layout, Query query, std::size_t key_size,
+                                   std::uint64_t changed) {
   std::vector<std::size_t> all(layout.names.size());
   std::iota(all.begin(), all.end(), 0);
   const auto name = [&](std::size_t column) { return concat("\"", layout.names[column], "\""); };
@@ -53,16 +54,18 @@ std::array<std::string, 2> sql_for(const Layout& layout, Query query, std::size_
       return {concat("INSERT INTO ", table, " (", columns, ") VALUES (", joined(all, ", ", parameter),
                      ") ON CONFLICT DO NOTHING")};
     case Query::update:
+      if (changed == 0) changed = std::uint64_t{1} << rest.back();
+      std::erase_if(rest, [&](std::size_t column) { return (changed >> column & 1) == 0; });
       return {concat("UPDATE ", table, " SET ", joined(rest, ", ", equation), " WHERE ", the_row)};
     default:
       return {concat("DELETE FROM ", table, " WHERE ", the_row)};
   }
 }
 
-Statement& statement_for(Layout& layout, Query query, std::size_t key_size) {
-  auto& [sql, statement] = layout.statements[{static_cast<int>(query), key_size}];
+Statement& statement_for(Layout& layout, Query query, std::size_t key_size, std::uint64_t changed = 0) {
+  auto& [sql, statement] = layout.statements[{static_cast<int>(query), key_size, changed}];
   if (sql.front().empty()) {
-    sql = sql_for(layout, query, key_size);
+    sql = sql_for(layout, query, key_size, changed);
     statement = {sql.front().c_str(), sql.back().empty() ? nullptr : sql.back().c_str()};
   }
   return statement;
@@ -123,8 +126,9 @@ bool write_row(Layout& layout, Query query, const Datum* datums, const bool* nul
   std::copy_n(nulls, width, all.nulls);
   all.datums[width] = TransactionIdGetDatum(old.writer);
   all.datums[width + 1] = PointerGetDatum(&old.place);
-  const Rows written = session.execute(statement_for(layout, query, 0), {types, all.datums, all.nulls},
-                                       layout.optimistic ? latest_snapshot() : InvalidSnapshot);
+  const Rows written =
+      session.execute(statement_for(layout, query, 0, old.changed), {types, all.datums, all.nulls},
+                      layout.optimistic ? latest_snapshot() : InvalidSnapshot);
   guarded(CommandCounterIncrement);
   return !written.empty();
 }

@@ -166,7 +166,7 @@ void store(pg::Session& session, std::int64_t file_id, const File& file, std::sp
 }
 
 Datum import_file(pg::Call& call) {
-  worker::begin_coordinator_write("idem_settlement_import()");
+  maintenance::begin_coordinator_write("idem_settlement_import()");
   const std::string_view acquirer = call.name(0, "acquirer");
   const pg::Payload payload(call.type_of(1), call.argument(1), "file", largest_file);
   if (payload.kind() == pg::Payload::Kind::null) throw pg::null_argument("file");

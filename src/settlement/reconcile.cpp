@@ -164,7 +164,7 @@ Datum reconcile(pg::Call& call) {
   static pg::Statement find_acquirer{"SELECT FROM idempotency.acquirers WHERE name = $1"};
   static pg::Statement count_kinds{R"(
     SELECT kind, count(*) FROM idempotency.discrepancies WHERE coalesce(acquirer = $1, true) GROUP BY kind ORDER BY kind)"};
-  worker::begin_coordinator_write("idem_reconcile()");
+  maintenance::begin_coordinator_write("idem_reconcile()");
   const pg::NullableText acquirer = call.optional_name(0, "acquirer");
   if (acquirer && pg::Session().run(find_acquirer, acquirer).empty()) throw no_such_acquirer(*acquirer);
   {

@@ -96,15 +96,15 @@ charges::Delivered describe_duplicate(charges::ChargeStore& store, const Endpoin
 }
 
 Datum receive(pg::Call& call) {
-  worker::begin_coordinator_write("idem_webhook_receive()");
+  maintenance::begin_coordinator_write("idem_webhook_receive()");
   const Delivery delivery = delivery_of(call, 1);
   charges::ChargeStore store;
   const Endpoint endpoint = read_endpoint(store.session(), call.name(0, "endpoint"));
 
   call.begin_rows();
   for (const WebhookEvent& event : open_delivery(endpoint.verifier, delivery)) {
-    worker::count(event.objection.empty() ? worker::Counter::webhook_verified
-                                          : worker::Counter::webhook_unverified);
+    maintenance::count(event.objection.empty() ? maintenance::Counter::webhook_verified
+                                               : maintenance::Counter::webhook_unverified);
     if (!event.objection.empty()) {
       add_row(call, "unverified"sv, event, {{}, event.objection});
     } else if (!remember(endpoint, event, delivery.body)) {
@@ -126,9 +126,9 @@ Datum receive(pg::Call& call) {
 }
 
 Datum counters(pg::Call& call) {
-  worker::DatabaseState& state = worker::this_database();
-  return call.row(state[worker::Counter::webhook_verified].load(),
-                  state[worker::Counter::webhook_unverified].load(), state.counting_since.load());
+  maintenance::DatabaseState& state = maintenance::this_database();
+  return call.row(state[maintenance::Counter::webhook_verified].load(),
+                  state[maintenance::Counter::webhook_unverified].load(), state.counting_since.load());
 }
 
 }  // namespace

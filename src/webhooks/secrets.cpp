@@ -26,7 +26,7 @@ Datum rotate(pg::Call& call) {
     INSERT INTO idempotency.webhook_secrets (endpoint, endpoint_id, secret, created_at)
     SELECT name, endpoint_id, $2, $3 FROM idempotency.webhook_endpoints WHERE name = $1
     ON CONFLICT (endpoint, secret) DO UPDATE SET expires_at = NULL, endpoint_id = excluded.endpoint_id)"};
-  worker::begin_coordinator_write("idem_webhook_rotate()");
+  maintenance::begin_coordinator_write("idem_webhook_rotate()");
   const std::string_view endpoint = call.name(0, "endpoint");
   const auto overlap = call.required<Duration>(2, "overlap");
   if (overlap < Duration::zero() || overlap > longest_duration) {
