@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(idempotency_tests CXX)
 
-option(SANITIZE "Build under ASan and UBSan" OFF)
+option(SANITIZE "Build the core and its unit tests under ASan and UBSan" OFF)
 option(WERROR "Treat warnings as errors" OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set_property(GLOBAL PROPERTY RULE_MESSAGES OFF)
@@ -10,10 +10,6 @@ set(CMAKE_TARGET_MESSAGES OFF)
 
 file(STRINGS src/compile_flags.txt shared_flags)
 add_compile_options(${shared_flags} -O1 $<$<BOOL:${WERROR}>:-Werror>)
-if(SANITIZE)
-  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-  add_link_options(-fsanitize=address,undefined)
-endif()
 
 find_package(Boost REQUIRED COMPONENTS unit_test_framework)
 find_package(OpenSSL 3 REQUIRED)
@@ -32,6 +28,10 @@ endfunction()
 
 add_folder(library core src/core OpenSSL::Crypto simdjson::simdjson ${LIBCSV})
 target_include_directories(core PUBLIC src)
+if(SANITIZE)
+  target_compile_options(core PUBLIC -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  target_link_options(core PUBLIC -fsanitize=address,undefined)
+endif()
 
 add_folder(library support test/support ${LIBPQ} Threads::Threads)
 target_include_directories(support PUBLIC test)
@@ -41,6 +41,8 @@ target_compile_definitions(support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 add_folder(executable unit_tests test/unit core Boost::unit_test_framework)
 target_compile_definitions(unit_tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 add_folder(executable system_tests test/system support Boost::unit_test_framework)
+# These wait for the server, so compiling them is what takes the time.
+target_compile_options(system_tests PRIVATE -O0)
 add_folder(executable bench test/bench support)
 add_folder(executable simulator test/simulator support OpenSSL::Crypto)
 

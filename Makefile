@@ -4,7 +4,9 @@
 # make simulate               the same, for payments under faults, with an audit
 # make test-versions          the tests that need a server, on each of VERSIONS
 # make deb                    a Debian package, in .build
-# make lint | sanitize        what CI runs after the tests
+# make installcheck           the SQL tests, on a running server that has the extension
+# make lint                   formatting and static checks
+# make packages               all that the tests and linters need
 
 PG_CONFIG ?= pg_config
 export PG_CONFIG
@@ -14,7 +16,7 @@ JOBS := $(shell nproc)
 SHARED_FLAGS := $(shell cat src/compile_flags.txt)
 
 # These must work before PostgreSQL is installed, so they leave PGXS to a second make.
-TASKS := demo shop test test-versions bench simulate deb lint sanitize
+TASKS := demo shop test test-versions bench simulate deb lint packages
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include test/tasks.mk
@@ -72,7 +74,7 @@ $(shlib): $(BUILD)/linked-for
 $(BUILD)/linked-for: FORCE
 	@mkdir -p $(@D)
 	@echo $(OBJECT_DIR) | cmp -s - $@ || echo $(OBJECT_DIR) > $@
-.PHONY: FORCE tidy
+.PHONY: FORCE tidy installcheck-sql
 
 $(CREATE_SCRIPT): $(SQL_PARTS)
 	@mkdir -p $(@D)
@@ -82,7 +84,16 @@ $(UPDATE_SCRIPTS): $(BUILD)/%: sql/updates/before.sql sql/updates/% sql/updates/
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-tidy: $(patsubst src/%.cpp,tidy/%,$(SOURCES))
+# Each test needs a database of its own, which PGXS's REGRESS can't give.
+installcheck: installcheck-sql
+installcheck-sql:
+	test/support/installcheck.sh regress
+	test/support/installcheck.sh isolation
+
+# `make lint` has CMake say how the tests are compiled.
+tidy: $(patsubst src/%.cpp,tidy/%,$(SOURCES)) $(addprefix tidy-test/,$(wildcard test/*/*.cpp docs/examples/*/*.cpp))
+tidy-test/%:
+	clang-tidy --quiet -p $(BUILD)/lint $*
 tidy/%:
 	clang-tidy --quiet src/$*.cpp -- $(EXTENSION_FLAGS) $(SERVER_FLAGS)
 

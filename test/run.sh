@@ -2,63 +2,56 @@
 # Runs test suites inside support/sandbox.sh; `make test` builds them first.
 # Usage: run.sh [SUITE[:NAME]...]    for example: run.sh unit regress:claim system:worker
 set -euo pipefail
-self=$(realpath "$0")
-cd "$(dirname "$self")/.."
+cd "$(dirname "$0")/.."
 
-drivers=$(dirname "$("${PG_CONFIG:-pg_config}" --pgxs)")/../test
+# What a suite exits with when it can't run here, as in Automake.
+skipped_status=77
 
-# The tests in a folder, or the one that was asked for.
-names_in() {
-  if [[ -n $only ]]; then echo "$only"; else basename -s "$2" -a "$1"/*"$2"; fi
-}
-
-# pg_regress looks for sql/ or specs/, and expected/, side by side. Each test gets a new database.
-run_driver() {
-  local driver=$1 kind=$2 folder=$3 suffix=$4 status=0
-  local input=$IDEM_SANDBOX/$suite output=$PWD/.build/results/$suite
-  mkdir -p "$input" "$output"
-  ln -sfn "$PWD/$folder" "$input/$kind"
-  ln -sfn "$PWD/expected" "$input/expected"
-  # A server of their own, where no worker sweeps the keys that a test is about to count.
-  test/support/cluster.sh create "$suite" idempotency.maintenance_interval=0 autovacuum=off fsync=off || return
-  test/support/cluster.sh start "$suite" || return
-  for name in $(names_in "$folder" "$suffix"); do
-    (cd "$input" && "$drivers/$driver" --bindir= --inputdir=. --outputdir="$output" --dbname=regression \
-      --host="$IDEM_SANDBOX/clusters/$suite" --load-extension=idempotency "$name" >"$output/log" 2>&1) &&
-      echo "  $name: ok" && continue
-    echo "  $name: FAILED"
-    cat "$output/regression.diffs" 2>/dev/null || cat "$output/log"
-    status=1
-  done
-  test/support/cluster.sh remove "$suite"
-  return $status
-}
-
+# Usage: run_suite SUITE [NAME]
 run_suite() {
-  case $suite in
+  case $1 in
     general)
-      # Every key test again, on the path that a table with triggers or policies takes.
-      local keys=(regress isolation 'system:keys_*')
-      PGOPTIONS='-c idempotency.fast_path=off' "$self" "${keys[@]}"
+      # The rows' tests again, on the path that a table with triggers or policies takes.
+      local -x PGOPTIONS='-c idempotency.fast_path=off'
+      run_suite regress && run_suite isolation && run_suite system 'keys_*'
       ;;
-    unit | system) ".build/cmake/${suite}_tests" --report_level=short ${only:+"--run_test=$only"} ;;
-    regress) run_driver regress/pg_regress sql sql/regress .sql ;;
-    isolation) run_driver isolation/pg_isolation_regress specs test/isolation .spec ;;
-    simulator | citus) "test/$suite/check.sh" ${only:+"$only"} ;;
-    update | package | pg_upgrade) "test/install/$suite.sh" ${only:+"$only"} ;;
-    node) node --test --test-reporter=spec test/node/"$only"*.test.js ;;
+    unit | system) ".build/cmake/$1_tests" --report_level=short ${2:+"--run_test=$2"} ;;
+    regress | isolation) on_a_quiet_server test/support/installcheck.sh "$@" ;;
+    simulator | citus) "test/$1/check.sh" "${@:2}" ;;
+    update | releases | package | pg_upgrade) "test/install/$1.sh" "${@:2}" ;;
+    node) node --test --test-reporter=spec test/node/"${2:-}"*.test.js ;;
     demo) test/demo/demo.sh >"$IDEM_SANDBOX/demo.log" 2>&1 || { cat "$IDEM_SANDBOX/demo.log" && false; } ;;
-    *) echo "unknown suite: $suite" >&2 && false ;;
+    *) echo "unknown suite: $1" >&2 && false ;;
   esac
+}
+
+on_a_quiet_server() {
+  local status=0
+  test/support/cluster.sh create quiet autovacuum=off fsync=off || return
+  test/support/cluster.sh start quiet || return
+  PGHOST=$IDEM_SANDBOX/clusters/quiet "$@" || status=$?
+  test/support/cluster.sh remove quiet
+  return $status
 }
 
 (($# > 0)) || set -- unit regress isolation system general node simulator demo update package citus
 passed=0
 failed=0
+skipped=0
+times=()
 for request in "$@"; do
   IFS=: read -r suite only <<<"$request"
   echo "== $request"
-  if run_suite; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
+  began=$SECONDS
+  status=0
+  run_suite "$suite" ${only:+"$only"} || status=$?
+  case $status in
+    0) result=passed passed=$((passed + 1)) ;;
+    "$skipped_status") result=skipped skipped=$((skipped + 1)) ;;
+    *) result=FAILED failed=$((failed + 1)) ;;
+  esac
+  times+=("$(printf '%5d s  %-7s  %s' $((SECONDS - began)) "$result" "$request")")
 done
-echo "suites: $passed passed, $failed failed"
+printf '%s\n' "${times[@]}"
+echo "suites: $passed passed, $failed failed, $skipped skipped"
 ((failed == 0))

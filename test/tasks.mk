@@ -4,15 +4,18 @@ SUBMAKE := $(MAKE) --no-print-directory -j$(JOBS)
 PACKAGES := test/support/packages.sh
 SANDBOX := test/support/sandbox.sh
 npm_ci = { [ $(1)/node_modules -nt $(1)/package-lock.json ] || npm ci --loglevel=error --no-audit --no-fund --prefix $(1) >/dev/null; }
-# Building them is also their type check.
+# Building them is also their type check. A build that is newer than its sources is kept.
+npm_build = { [ -d $(1)/dist -a -f $(1)/node_modules/.built ] && [ -z "$$(find docs/examples -name node_modules -prune -o -name dist -prune \
+                                                       -o -type f -newer $(1)/node_modules/.built -print -quit)" ] || \
+              { npm run --silent --prefix $(1) build && touch $(1)/node_modules/.built; }; }
 EXAMPLES := $(foreach folder,$(addprefix docs/examples/,express shop console),\
-              $(call npm_ci,$(folder)) && npm run --silent --prefix $(folder) build &&) true
+              $(call npm_ci,$(folder)) && $(call npm_build,$(folder)) &&) true
 NODE_PACKAGES := $(call npm_ci,test) && $(EXAMPLES)
 files = $(shell git ls-files --cached --others --exclude-standard $(1))
 CXX_FILES = $(call files,'*.cpp' '*.h')
 
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,TARGETS)
-configure = cmake -S . -B $(BUILD)/$(1) -DWERROR=$(if $(WERROR),ON,OFF) $(2) >/dev/null
+configure = cmake -S . -B $(BUILD)/$(1) -DWERROR=$(if $(WERROR),ON,OFF) -DSANITIZE=$(if $(SANITIZE),ON,OFF) $(2) >/dev/null
 build = $(SUBMAKE) -s -C $(BUILD)/$(1) $(2)
 
 .PHONY: $(TASKS)
@@ -33,7 +36,7 @@ shop:
 	@$(SANDBOX) docs/examples/shop/start.sh
 
 # SUITES picks some of: unit regress isolation system general node simulator demo update package citus.
-# IDEM_SAMPLES names a folder of public samples.
+# IDEM_SAMPLES names a folder of public samples. SANITIZE=1 runs the unit tests under ASan and UBSan.
 test:
 	@$(PACKAGES) build server test node examples deb
 	@$(SUBMAKE) -s all
@@ -44,7 +47,8 @@ test:
 
 # support/server.sh says where each version comes from. pg_upgrade goes from 15 to any later one.
 VERSIONS = 14 15 16 17 18
-SERVER_SUITES = regress isolation system general node simulator demo update pg_upgrade
+# What depends on the server's version: the catalogs, the planner, and our use of its internals.
+SERVER_SUITES = regress isolation system:!bank_statement releases pg_upgrade
 test-versions:
 	@failed=; for version in $(VERSIONS); do \
 	  echo "==== PostgreSQL $$version"; \
@@ -83,6 +87,11 @@ else
 	@$(SANDBOX) $(SIMULATOR)
 endif
 
+packages:
+	@$(PACKAGES) build server test node examples deb lint
+	@$(NODE_PACKAGES)
+	@mkdir -p $(BUILD)
+
 lint:
 	@$(PACKAGES) build test lint node examples
 	@$(NODE_PACKAGES)
@@ -92,12 +101,5 @@ lint:
 	/usr/bin/python3 -m flake8 $(call files,'*.py')
 	/usr/bin/python3 -m mypy --strict --cache-dir=$(BUILD)/mypy $(call files,'docs/*.py')
 	! checkstyle -c /google_checks.xml $(call files,'*.java') 2>&1 | grep -vE '^(Starting audit|Audit done)'
-	@$(SUBMAKE) -s tidy
-	@$(call configure,cmake)
-	printf '%s\n' $(filter test/%.cpp docs/%.cpp,$(CXX_FILES)) | xargs -P$(JOBS) -n1 clang-tidy --quiet -p $(BUILD)/cmake
-
-sanitize:
-	@$(PACKAGES) build test
-	@$(call configure,sanitize,-DSANITIZE=ON)
-	@$(call build,sanitize,unit_tests)
-	$(BUILD)/sanitize/unit_tests
+	@$(call configure,lint)
+	$(SUBMAKE) -s -k tidy

@@ -22,8 +22,8 @@ void console(const support::Cluster& server) {
   connection.run("CALL spread_payments()");
   connection.run("VACUUM ANALYZE");
   connection.run("CHECKPOINT");
-  std::printf("%s", support::shell("PGHOST=" + server.socket_folder() + " PGDATABASE=" + arena.name() +
-                                   " PGUSER=console node '" PROJECT_ROOT "/test/bench/peers/pages.js'")
+  std::printf("%s", support::shell(arena.environment() + " PGUSER=console node '" PROJECT_ROOT
+                                                         "/test/bench/peers/pages.js'")
                         .c_str());
 }
 

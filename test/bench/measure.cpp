@@ -82,7 +82,8 @@ Load run_load(const std::string& options, int clients, const Operation& operatio
   return load;
 }
 
-Arena::Arena(const support::Cluster& server) : Database(server.options()) {
+Arena::Arena(const support::Cluster& server)
+    : Database(server.options()), socket_folder_(server.socket_folder()) {
   support::shell("cat '" PROJECT_ROOT "'/test/bench/*.sql | psql -Xq -v ON_ERROR_STOP=1 -d '" + options() +
                  "'");
 }

@@ -70,6 +70,14 @@ inline Contender throughput(const std::string& name, const std::string& options,
 class Arena : public support::Database {
  public:
   explicit Arena(const support::Cluster& server);
+
+  // The start of a shell command that is to connect here.
+  [[nodiscard]] std::string environment() const {
+    return "PGHOST=" + socket_folder_ + " PGDATABASE=" + name();
+  }
+
+ private:
+  std::string socket_folder_;
 };
 
 // Keeps the background worker from doing the work that is about to be timed.

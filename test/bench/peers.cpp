@@ -5,11 +5,9 @@ namespace bench {
 namespace {
 
 // Each script prints its rate.
-Contender script(const support::Cluster& server, const Arena& arena, const std::string& name,
-                 const std::string& words) {
-  const std::string command = "PGHOST=" + server.socket_folder() + " PGDATABASE=" + arena.name() +
-                              " '" PROJECT_ROOT "/test/bench/peers/run.sh' " + words + " '" + request +
-                              "' '" + response + "'";
+Contender script(const Arena& arena, const std::string& name, const std::string& words) {
+  const std::string command = arena.environment() + " '" PROJECT_ROOT "/test/bench/peers/run.sh' " + words +
+                              " '" + request + "' '" + response + "'";
   return {name, [command] {
             const std::string output = support::shell(command);
             return std::stod(output.substr(output.rfind("rate ") + 5));
@@ -19,7 +17,7 @@ Contender script(const support::Cluster& server, const Arena& arena, const std::
 void peers(const support::Cluster& server) {
   const Arena arena(server);
   const auto flow = [&](const std::string& name, const std::string& id) {
-    return script(server, arena, name, "flows.js " + id);
+    return script(arena, name, "flows.js " + id);
   };
   compare("one guarded write, 16 Node clients", per_second,
           {flow(ours.name, "guardedWrite"),
@@ -42,7 +40,7 @@ void middleware(const support::Cluster& server) {
                                     {"large", "one insert and a 100 kB response"},
                                     {"replay", "replays"}}) {
     const auto route = [&, work = work](const std::string& name, const std::string& guard) {
-      return script(server, arena, name, "routes.js " + guard + " " + work);
+      return script(arena, name, "routes.js " + guard + " " + work);
     };
     compare(std::string("an Express route with ") + title + ", 16 connections", per_second,
             {route("the middleware, with prepare", "prepared"), route("the middleware", "middleware"),

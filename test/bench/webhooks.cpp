@@ -24,8 +24,8 @@ void webhooks(const support::Cluster& server) {
   verification(arena, "1 MB", 1000000, 100);
 
   const auto flow = [&](const std::string& name, const std::string& id) {
-    const std::string command = "PGHOST=" + server.socket_folder() + " PGDATABASE=" + arena.name() +
-                                " node '" PROJECT_ROOT "/test/bench/peers/deliveries.js' " + id;
+    const std::string command =
+        arena.environment() + " node '" PROJECT_ROOT "/test/bench/peers/deliveries.js' " + id;
     return Contender{name, [command] { return std::stod(support::shell(command)); }};
   };
   compare("a whole Stripe delivery, 16 Node clients", per_second,

@@ -7,7 +7,7 @@ set -euo pipefail
 source "$(dirname "$0")/nodes.sh"
 
 if [[ ! -f $(pg_config --sharedir)/extension/citus.control ]]; then
-  echo "  skipped: this server has no Citus. Name one that has with PG_CONFIG." && exit 0
+  echo "  skipped: this server has no Citus. Name one that has with PG_CONFIG." && exit 77
 fi
 
 work=$IDEM_SANDBOX/citus

@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 from=${1:-15}
 to=$(($(sql -c 'SHOW server_version_num') / 10000))
-if ((from >= to)); then echo "  skipped: $to is not later than $from" && exit 0; fi
+if ((from >= to)); then echo "  skipped: $to is not later than $from" && exit 77; fi
 
 # From one packager: Debian's 15.20 gives every column an option that conda-forge's 18.6 refuses to restore.
 old_config=$("$support/server.sh" sibling "$from")

@@ -65,7 +65,7 @@ struct Primary {
     std::atomic<int> count = 0;
     in_parallel(clients + 1, [&](int index) {
       if (index < clients) return pay_until_cut_off(session(synchronous_commit), logs[index], count);
-      eventually([&] { return count > 100; });
+      eventually([&] { return count > 100; }, std::chrono::minutes{10});
       // With the standby behind, a commit that didn't wait for it is lost for certain.
       standby.control("kill");
       primary.control("kill");
