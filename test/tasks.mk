@@ -95,7 +95,7 @@ packages:
 lint:
 	@$(PACKAGES) build test lint node examples
 	@$(NODE_PACKAGES)
-	clang-format --dry-run --Werror $(CXX_FILES)
+	@clang-format --dry-run --Werror $(CXX_FILES)
 	shellcheck -x $(call files,'*.sh' .ci/run)
 	test/node_modules/.bin/eslint --config test/eslint.config.js $(call files,'*.js' '*.ts')
 	/usr/bin/python3 -m flake8 $(call files,'*.py')
