@@ -54,21 +54,21 @@ Step wait_for_settings(std::string_view name, Time now) {
 }
 
 // A request that is sent by this time reaches the acquirer while it still remembers the first.
-std::optional<Time> last_resend_time(const Calls& calls, const Acquirer& acquirer) {
+std::optional<Time> last_resend_time(const AcquirerCalls& calls, const Acquirer& acquirer) {
   if (!acquirer.resend_window) return {};
   return calls.latest.front().began_at + *acquirer.resend_window -
          std::min(acquirer.call_timeout, *acquirer.resend_window / 10);
 }
 
 // A gateway that timed out may still charge until this time.
-std::optional<Time> not_found_counts_after(const Calls& calls, const Acquirer& acquirer) {
+std::optional<Time> not_found_counts_after(const AcquirerCalls& calls, const Acquirer& acquirer) {
   if (!acquirer.max_processing_time || calls.state != CallState::unknown) return {};
   return calls.last_send_by() + *acquirer.max_processing_time;
 }
 
 // The first request may never have arrived, so a resend is judged as a send would be.
 bool may_resend(const Ledger& ledger, const Operation& operation, const Acquirer& acquirer, Time now) {
-  const Calls& calls = operation.call;
+  const AcquirerCalls& calls = operation.call;
   return ledger.is_pending(operation) && now < last_resend_time(calls, acquirer).value_or(Time{}) &&
          1 + count(calls.latest, Action::resend) < acquirer.sends.most &&
          (calls.state == CallState::unknown ||
@@ -81,14 +81,14 @@ bool may_resend(const Ledger& ledger, const Operation& operation, const Acquirer
 // An authorization with no answer can be cancelled by the acquirer's reference, or at some acquirers by ours.
 bool can_cancel(const Operation& authorization, const AttemptContext& context) {
   if (!authorization.acquirer_ref.empty()) return authorization.call.state != CallState::clear;
-  const Calls& calls = authorization.call;
+  const AcquirerCalls& calls = authorization.call;
   const Acquirer* acquirer = context.find(calls.acquirer());
   return calls.unresolved() && acquirer != nullptr && acquirer->cancel_window &&
          context.now < calls.latest.front().began_at + *acquirer->cancel_window;
 }
 
 Step follow_up(const Ledger& ledger, const Operation& operation, const AttemptContext& context) {
-  const Calls& calls = operation.call;
+  const AcquirerCalls& calls = operation.call;
   const Acquirer* acquirer = context.find(calls.acquirer());
   if (acquirer == nullptr) return wait_for_settings(calls.acquirer(), context.now);
   const std::int64_t inquiries_left = acquirer->inquiries.most - count(calls.latest, Action::inquire);
@@ -236,7 +236,7 @@ void check_result(const Operation& operation, const Attempt& attempt, CallResult
 
 // An error from a resend or an inquiry says nothing of the first request, and a late one from that first
 // request says nothing of its resends.
-bool speaks_for_the_call(const Attempt& attempt, const Calls& calls) {
+bool speaks_for_the_call(const Attempt& attempt, const AcquirerCalls& calls) {
   return &attempt == calls.latest.data() && count(calls.latest, Action::resend) == 0;
 }
 
@@ -314,7 +314,7 @@ Step next_step(const Ledger& ledger, const Operation& operation, const AttemptCo
 
 Finish finish_attempt(const Ledger& ledger, const Operation& operation, const Report& report,
                       const AttemptContext& context) {
-  const Calls& calls = operation.call;
+  const AcquirerCalls& calls = operation.call;
   const auto found = std::ranges::find(calls.attempts, report.attempt, &Attempt::number);
   if (found == calls.attempts.end()) {
     throw Error(sqlstate::no_such_thing,

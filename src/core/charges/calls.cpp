@@ -43,7 +43,7 @@ CallState state_by_results(std::span<const Attempt> latest, std::span<const Entr
   return std::ranges::any_of(latest, &Attempt::clears) ? CallState::clear : CallState::unknown;
 }
 
-bool is_answered(const Calls& call, std::span<const Entry* const> entries) {
+bool is_answered(const AcquirerCalls& call, std::span<const Entry* const> entries) {
   const bool failing_over = std::ranges::any_of(call.latest, is_failing_over);
   const bool ambiguous = call.unresolved() && call.only_acquirer().empty();
   return std::ranges::any_of(entries, [&](const Entry* entry) {
@@ -53,7 +53,7 @@ bool is_answered(const Calls& call, std::span<const Entry* const> entries) {
 
 }  // namespace
 
-std::string_view Calls::only_acquirer() const {
+std::string_view AcquirerCalls::only_acquirer() const {
   const bool sent_elsewhere = std::ranges::any_of(attempts, [&](const Attempt& attempt) {
     return attempt.acquirer != acquirer() && attempt.action != Action::inquire &&
            attempt.result != CallResult::not_sent;
@@ -61,7 +61,7 @@ std::string_view Calls::only_acquirer() const {
   return sent_elsewhere ? "" : acquirer();
 }
 
-Time Calls::last_send_by() const {
+Time AcquirerCalls::last_send_by() const {
   Time last{};
   for (const Attempt& attempt : latest) {
     if (attempt.action != Action::inquire) last = std::max(last, attempt.send_by);
@@ -69,15 +69,15 @@ Time Calls::last_send_by() const {
   return last;
 }
 
-Calls call_of(const Entry& command, std::span<const Entry* const> entries,
-              std::span<const Attempt> attempts) {
+AcquirerCalls call_of(const Entry& command, std::span<const Entry* const> entries,
+                      std::span<const Attempt> attempts) {
   const auto before = [](const Attempt& left, const Attempt& right) { return left.ref < right.ref; };
   const auto [first, end] =
       std::equal_range(attempts.begin(), attempts.end(), Attempt{.ref = command.ref}, before);
   if (first == end) return {};
   auto send = end - 1;
   while (send != first && send->action != Action::send) --send;
-  Calls call{state_by_results({send, end}, entries), {first, end}, {send, end}};
+  AcquirerCalls call{state_by_results({send, end}, entries), {first, end}, {send, end}};
   if (is_answered(call, entries)) call.state = CallState::answered;
   return call;
 }

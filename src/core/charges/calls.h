@@ -15,7 +15,7 @@ enum class CallState {
 
 // The last `send`, and the resends and inquiries after it. Earlier sends were clear, or there would be no
 // later one.
-struct Calls {
+struct AcquirerCalls {
   CallState state = CallState::none;
   std::span<const Attempt> attempts;  // all of the operation's
   std::span<const Attempt> latest;
@@ -40,6 +40,7 @@ struct Calls {
 };
 
 // `attempts` are the charge's, ordered by ref and number. `entries` are the operation's.
-Calls call_of(const Entry& command, std::span<const Entry* const> entries, std::span<const Attempt> attempts);
+AcquirerCalls call_of(const Entry& command, std::span<const Entry* const> entries,
+                      std::span<const Attempt> attempts);
 
 }  // namespace idem

@@ -32,7 +32,7 @@ struct Operation {
   bool escalated = false;           // no safe call is left, so it was handed to a person
   bool calls_closed = false;        // and that person has answered
   const Entry* withheld = nullptr;  // the latest refusal to hand out its call
-  Calls call;
+  AcquirerCalls call;
   Standing standing = Standing::counted;
 
   Hold* hold = nullptr;  // the approval that it acts on, if that can be told
