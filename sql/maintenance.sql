@@ -105,7 +105,7 @@ COMMENT ON FUNCTION idempotency.purge_charges IS 'Internal: drops the history of
 CREATE VIEW idempotency.job_list (place, job, batch_size, batch, set_aside) AS VALUES
   (0, 'expire_keys', 10000, 'idempotency.sweep_keys($1)',
    $$UPDATE idempotency.keys SET sweep_at = date_trunc('second', $1) WHERE (scope, key) = (
-       SELECT scope, key FROM idempotency.keys WHERE sweep_at <= clock_timestamp() ORDER BY sweep_at LIMIT 1)$$),
+       SELECT scope, key FROM idempotency.keys WHERE sweep_at <= clock_timestamp() ORDER BY sweep_at LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (1, 'retry_waiting_facts', 200, 'idempotency.retry_waiting_facts($1)',
    $$UPDATE idempotency.waiting_facts SET retry_at = $1 WHERE id = (
        SELECT id FROM idempotency.waiting_facts WHERE retry_at <= clock_timestamp() ORDER BY retry_at LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
@@ -115,17 +115,19 @@ CREATE VIEW idempotency.job_list (place, job, batch_size, batch, set_aside) AS V
        SELECT endpoint, identity FROM idempotency.webhook_events WHERE forget_at <= clock_timestamp() ORDER BY forget_at
        LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (4, 'reconcile_new_lines', 500, 'idempotency.reconcile_new_lines($1)',
-   'SELECT idempotency.reconcile_new_lines(1, set_aside => true)'),
+   'SELECT WHERE idempotency.reconcile_new_lines(1, set_aside => true)'),
   (5, 'recheck_discrepancies', 500, 'idempotency.recheck_discrepancies($1)',
    $$UPDATE idempotency.line_discrepancies SET recheck_at = $1 WHERE (file_id, line) = (
        SELECT file_id, line FROM idempotency.line_discrepancies
        WHERE accepted_because IS NULL AND recheck_at <= clock_timestamp() ORDER BY recheck_at LIMIT 1 FOR UPDATE SKIP LOCKED)$$),
   (6, 'purge_charges', 500, 'idempotency.purge_charges($1)',
    $$UPDATE idempotency.charge_names SET idle_since = $1 - idempotency.retention() WHERE (name, scope, charge_hash) = (
-       SELECT name, scope, charge_hash FROM idempotency.charge_names WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1)$$),
+       SELECT name, scope, charge_hash FROM idempotency.charge_names
+       WHERE idle_since < (SELECT clock_timestamp() - idempotency.retention()) ORDER BY idle_since LIMIT 1)$$),
   (7, 'purge_notes', 500, 'idempotency.purge_notes($1)',
    $$UPDATE idempotency.trace_notes SET idle_since = $1 - idempotency.retention() WHERE note_id = (
-       SELECT note_id FROM idempotency.trace_notes WHERE idle_since IS NOT NULL ORDER BY idle_since LIMIT 1 FOR UPDATE SKIP LOCKED)$$);
+       SELECT note_id FROM idempotency.trace_notes
+       WHERE idle_since < (SELECT clock_timestamp() - idempotency.retention()) ORDER BY idle_since LIMIT 1 FOR UPDATE SKIP LOCKED)$$);
 COMMENT ON VIEW idempotency.job_list IS 'Internal: the housekeeping jobs, in the order in which they run.';
 
 CREATE FUNCTION idempotency.note_job(place int, error text = NULL, failing_for interval = '0') RETURNS void
@@ -152,6 +154,7 @@ DECLARE
   task idempotency.job_list := (SELECT j FROM idempotency.job_list j WHERE job = name);
   size int := task.batch_size;
   more boolean;
+  moved int;
   progress boolean := false;
 BEGIN
   -- A logical subscriber gets its publisher's housekeeping. Its own would collide with that.
@@ -165,7 +168,11 @@ BEGIN
         progress := more;
         EXIT WHEN NOT more OR size = task.batch_size;
       ELSE
-        EXECUTE task.set_aside USING clock_timestamp() + pause;
+        -- Citus can't lock rows across shards.
+        EXECUTE CASE WHEN idempotency.is_distributed() THEN replace(task.set_aside, 'FOR UPDATE SKIP LOCKED', '') ELSE task.set_aside END
+        USING clock_timestamp() + pause;
+        GET DIAGNOSTICS moved = ROW_COUNT;
+        IF moved = 0 THEN RETURN false; END IF;
         -- If every row fails, the run must end before the first comes round again.
         progress := progress OR clock_timestamp() < statement_timestamp() + pause / 10;
       END IF;

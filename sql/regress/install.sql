@@ -60,7 +60,7 @@ ALTER TABLE idempotency.keys ALTER status TYPE bigint;
 SELECT test.try($$SELECT idem_claim('s', 'k', '')$$);
 
 DROP EXTENSION idempotency;
-GRANT CREATE ON DATABASE regression TO regress_user;
+GRANT CREATE ON DATABASE :"DBNAME" TO regress_user;
 SET ROLE regress_user;
 CREATE EXTENSION idempotency;
 RESET ROLE;

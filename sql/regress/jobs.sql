@@ -43,3 +43,12 @@ UPDATE idempotency.webhook_events SET forget_at = forget_at - interval '10 minut
 UPDATE idempotency.keys SET sweep_at = sweep_at - interval '10 minutes';
 CALL idem_maintain();
 SELECT (SELECT count(*) FROM idempotency.webhook_events) AS events, (SELECT count(*) FROM idempotency.keys) AS keys;
+
+-- A failure that is no row's ends the run, and moves no row that isn't due.
+SET idempotency.charge_retention = '365d';
+SELECT count(idem_trace_note('t', 'note'));
+CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''refused''; END';
+CREATE TRIGGER refuse BEFORE DELETE ON idempotency.trace_notes FOR EACH STATEMENT EXECUTE FUNCTION refuse();
+SELECT idempotency.run_job('purge_notes', true) AS more;
+SELECT idle_since > now() - interval '1 day' AS untouched FROM idempotency.trace_notes;
+SELECT failing, last_error FROM idempotency.jobs WHERE job = 'purge_notes';

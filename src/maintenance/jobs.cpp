@@ -10,24 +10,27 @@ JobState& job_of(const pg::Call& call) {
   return this_database().jobs.at(call.required<std::int32_t>(0, "place"));
 }
 
+// True if the error should be logged: a job whose every row fails alike must not flood the log.
+bool record(JobState& job, std::string_view error, Time now, Duration failing_for) {
+  const SpinLocked locked(this_database().jobs_lock);
+  job.last_run_at = now;
+  if (error.empty()) return false;
+  const bool is_news = error != job.error.data() || now > job.last_logged_at + std::chrono::minutes{1};
+  if (is_news) job.last_logged_at = now;
+  job.last_error_at = now;
+  job.failing_until = std::max(job.failing_until, now + failing_for);
+  job.error[error.copy(job.error.data(), error.size())] = '\0';
+  return is_news;
+}
+
 Datum note_job(pg::Call& call) {
   pg::require_writable("idem_maintain()");
   JobState& job = job_of(call);
-  const Time now = pg::now();
-  const std::optional<std::string> error = call.optional<std::string>(1);
-  const auto failing_for = call.required<Duration>(2, "failing_for");
-  if (error)
+  const std::string error = call.optional<std::string>(1).value_or("");
+  const int kept = pg_mbcliplen(error.data(), static_cast<int>(error.size()), sizeof job.error - 1);
+  if (record(job, error.substr(0, kept), pg::now(), call.required<Duration>(2, "failing_for")))
     pg::guarded(
-        [&] { ereport(WARNING, errmsg("a housekeeping job of idempotency failed: %s", error->c_str())); });
-  const int length =
-      error ? pg_mbcliplen(error->data(), static_cast<int>(error->size()), sizeof job.error - 1) : 0;
-  const SpinLocked locked(this_database().jobs_lock);
-  job.last_run_at = now;
-  if (error) {
-    job.last_error_at = now;
-    job.failing_until = std::max(job.failing_until, now + failing_for);
-    job.error.at(error->copy(job.error.data(), length)) = '\0';
-  }
+        [&] { ereport(WARNING, errmsg("a housekeeping job of idempotency failed: %s", error.c_str())); });
   return pg::Call::nothing();
 }
 

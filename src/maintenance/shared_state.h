@@ -39,7 +39,7 @@ class SpinLocked : pg::Scoped {
 };
 
 struct JobState {
-  Time last_run_at, last_error_at;
+  Time last_run_at, last_error_at, last_logged_at;
   Time failing_until;  // a run that ends after this, with no error, ends the alert
   std::array<char, 200> error;
 };

@@ -164,7 +164,9 @@ ResultRelInfo* UntypedTable::open_indexes(bool speculative) {
 // Only plain SQL that ignores the caller's lock can have taken the key. That is too rare to pay for
 // speculative insertion every time, so the transaction is given up instead.
 bool UntypedTable::insert(Fields row) {
-  if (!can_store(row)) return write_row(layout_, Query::insert, row.datums, row.nulls);
+  if (!can_store(row))
+    return write_row(layout_, layout_.optimistic ? Query::insert_if_absent : Query::insert, row.datums,
+                     row.nulls);
   const bool found_twin = guarded([&] {
     table_tuple_insert(table_, slot_with(row), GetCurrentCommandId(true), 0, nullptr);
     ResultRelInfo* target = open_indexes(false);
@@ -176,7 +178,7 @@ bool UntypedTable::insert(Fields row) {
 
 // Speculative insertion, in the steps that the executor takes for ON CONFLICT.
 bool UntypedTable::insert_if_absent(Fields row) {
-  if (!can_store(row)) return write_row(layout_, Query::insert, row.datums, row.nulls);
+  if (!can_store(row)) return write_row(layout_, Query::insert_if_absent, row.datums, row.nulls);
   ItemPointerData twin;
   const bool inserted = guarded([&] {
     ResultRelInfo* target = open_indexes(true);
@@ -206,17 +208,25 @@ std::uint64_t UntypedTable::differences(const RowVersion& old, Fields row) const
     const bool same =
         old.nulls[index] || row.nulls[index]
             ? old.nulls[index] == row.nulls[index]
-            : datum_image_eq(old.datums[index], row.datums[index], column->attbyval, column->attlen);
+            : old.datums[index] == row.datums[index] ||
+                  datum_image_eq(old.datums[index], row.datums[index], column->attbyval, column->attlen);
     if (!same) columns |= std::uint64_t{1} << index;
   }
   return columns;
 }
 
+// A user's trigger on another table may have updated the row that we locked. SQL finds it, and keeps that
+// change.
+bool UntypedTable::has_moved(RowVersion& old) {
+  return !layout_.optimistic && (!ItemPointerIsValid(&old.place) || !guarded([&] {
+    return table_tuple_fetch_row_version(table_, &old.place, SnapshotSelf, slot());
+  }));
+}
+
 bool UntypedTable::update(RowVersion& old, Fields row) {
-  if (!can_store(row)) {
-    old.changed |= guarded([&] { return differences(old, row); });
-    return write_row(layout_, Query::update, row.datums, row.nulls, old);
-  }
+  if (!layout_.optimistic || !can_store(row)) old.changed |= guarded([&] { return differences(old, row); });
+  if (!can_store(row) || has_moved(old)) return write_row(layout_, Query::update, row.datums, row.nulls, old);
+
   const TM_Result result = guarded([&] {
     CheckCmdReplicaIdentity(table_, CMD_UPDATE);
     const RowUpdate update = update_row(table_, old.place, slot_with(row));

@@ -17,7 +17,7 @@ struct RowVersion {
   bool* nulls = nullptr;
   ItemPointerData place{};
   TransactionId writer = InvalidTransactionId;
-  std::uint64_t changed = 0;  // a bit for each column that kept SQL has set since the row was read
+  std::uint64_t changed = 0;  // a bit for each column that we have changed since the row was read
 };
 
 enum class Use { read, write };
@@ -66,6 +66,7 @@ class UntypedTable : Scoped {
  private:
   [[nodiscard]] bool can_store(Fields row) const;
   [[nodiscard]] std::uint64_t differences(const RowVersion& old, Fields row) const;
+  bool has_moved(RowVersion& old);
   TupleTableSlot* slot_with(Fields row);
   ResultRelInfo* open_indexes(bool speculative);
 

@@ -40,8 +40,8 @@ std::array<std::string, 2> sql_for(const Layout& layout, Query query, std::size_
   switch (query) {
     case Query::select:
       return {concat(select, " ORDER BY ", joined(layout.key, ", ", name))};
-    case Query::select_latest:  // An answer that writes nothing must still wait for the standby of the row's
-                                // node.
+    case Query::select_latest:
+      // An answer that writes nothing must still wait for the standby of the row's node.
       return {select, select + " AND idempotency.make_durable()"};
     case Query::lock:  // A shard move waits for a write, but would leave a mere row lock behind.
       return {select + " FOR NO KEY UPDATE",
@@ -49,10 +49,11 @@ std::array<std::string, 2> sql_for(const Layout& layout, Query query, std::size_
                      by_key, " RETURNING ", columns)};
     case Query::try_lock:
       return {select + " FOR NO KEY UPDATE SKIP LOCKED"};
-    case Query::insert:  // With a conflict target, this raises a unique violation during REINDEX
-                         // CONCURRENTLY.
-      return {concat("INSERT INTO ", table, " (", columns, ") VALUES (", joined(all, ", ", parameter),
-                     ") ON CONFLICT DO NOTHING")};
+    case Query::insert:
+    case Query::insert_if_absent:
+      // With a conflict target, this raises a unique violation during REINDEX CONCURRENTLY.
+      return {concat("INSERT INTO ", table, " (", columns, ") VALUES (", joined(all, ", ", parameter), ")",
+                     query == Query::insert ? "" : " ON CONFLICT DO NOTHING")};
     case Query::update:
       if (changed == 0) changed = std::uint64_t{1} << rest.back();
       std::erase_if(rest, [&](std::size_t column) { return (changed >> column & 1) == 0; });

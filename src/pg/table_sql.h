@@ -5,7 +5,7 @@
 
 namespace idem::pg {
 
-enum class Query { select, select_latest, lock, try_lock, insert, update, remove };
+enum class Query { select, select_latest, lock, try_lock, insert, insert_if_absent, update, remove };
 
 std::vector<RowVersion> read_rows(Layout& layout, Query query, UntypedTable::Key key);
 

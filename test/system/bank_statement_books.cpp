@@ -194,7 +194,7 @@ bool Books::has_overlooked_facts() {
   const Amount before = client_.number(count);
   const Amount after = client_.number(
       "BEGIN; UPDATE idempotency.waiting_facts SET retry_at = '2000-01-01';"
-      "SELECT idempotency.retry_waiting_facts();" +
+      "SELECT idempotency.retry_waiting_facts(200);" +
       count);
   client_.run("ROLLBACK");
   return after < before;

@@ -71,7 +71,7 @@ struct StalledWorker : Server {
 
   void check_batch_undone() {
     BOOST_TEST(client.number("SELECT sum(settled) FROM idempotency.charges") == 0);
-    BOOST_TEST(stored_keys(client) == payments + 100);
+    BOOST_TEST(stored_keys(client) == payments, "key expiry is a job of its own, which had committed");
   }
 
   void check_next_worker_finishes() {

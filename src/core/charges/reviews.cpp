@@ -280,8 +280,8 @@ class ReviewFinder {
     std::ranges::stable_sort(reviews_, {}, [](const Review& review) {
       return std::tuple(review.id, !review.pages, review.since);
     });
-    const auto repeats = std::ranges::unique(reviews_, {}, &Review::id);
-    reviews_.erase(repeats.begin(), repeats.end());
+    const auto same_id = [](const Review& one, const Review& other) { return one.id == other.id; };
+    reviews_.erase(std::unique(reviews_.begin(), reviews_.end(), same_id), reviews_.end());
   }
 
   const Ledger& ledger_;
