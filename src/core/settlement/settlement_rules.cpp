@@ -103,14 +103,14 @@ std::vector<Unreported> unreported_in(const Ledger& ledger) {
                              operation.has(Role::success) && !operation.has(Role::failure) &&
                              operation.standing == Standing::counted && !operation.surplus;
     if (!moved_money || operation.has_ended() || is_reported(operation)) continue;
+    const Entry& first = Ledger::first_of(operation);
     const Hold& hold = operation.hold != nullptr ? *operation.hold : *ledger.holds.own.front();
     const auto success = std::ranges::find(operation.entries, Role::success,
                                            [](const Entry* entry) { return role_of(entry->event); });
-    found.push_back({Discrepancy::missing_at_acquirer, Ledger::first_of(operation).number,
+    found.push_back({Discrepancy::missing_at_acquirer, first.number,
                      hold.acquirer.empty() ? operation.acquirer : hold.acquirer,
                      operation.acquirer_ref.empty() ? hold.acquirer_ref : operation.acquirer_ref,
-                     operation.amount,
-                     success != operation.entries.end() ? (*success)->at : Ledger::first_of(operation).at});
+                     operation.amount, success != operation.entries.end() ? (*success)->at : first.at});
   }
   return found;
 }
