@@ -67,8 +67,9 @@ $(OBJECT_DIR)/%.o: src/%.cpp src/compile_flags.txt Makefile
 	$(CXX) $(EXTENSION_FLAGS) $(SERVER_FLAGS) -MMD -MP -c $< -o $@
 -include $(OBJS:.o=.d)
 
-$(OBJECT_DIR)/pg/installation.o tidy/pg/installation: SERVER_FLAGS += '-DIDEM_VERSION="$(EXTENSION_VERSION)"'
-$(OBJECT_DIR)/pg/installation.o: $(EXTENSION).control
+KNOW_THE_VERSION := pg/installation maintenance/shared_state
+$(KNOW_THE_VERSION:%=$(OBJECT_DIR)/%.o) $(KNOW_THE_VERSION:%=tidy/%): SERVER_FLAGS += '-DIDEM_VERSION="$(EXTENSION_VERSION)"'
+$(KNOW_THE_VERSION:%=$(OBJECT_DIR)/%.o): $(EXTENSION).control
 
 $(shlib): $(BUILD)/linked-for
 $(BUILD)/linked-for: FORCE

@@ -11,9 +11,11 @@ namespace {
 
 // Calls the server unguarded. An error releases the lock and leaves the handle unset.
 SharedState* attach() {
+  // The library can be replaced while the server runs, and must not read another version's layout.
+  const char* name = psprintf("idempotency %s %zu", IDEM_VERSION, sizeof(SharedState));
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
   bool found = false;
-  auto* handle = static_cast<dsm_handle*>(ShmemInitStruct("idempotency", sizeof(dsm_handle), &found));
+  auto* handle = static_cast<dsm_handle*>(ShmemInitStruct(name, sizeof(dsm_handle), &found));
   if (!found) *handle = DSM_HANDLE_INVALID;
 
   dsm_segment* segment = nullptr;
