@@ -75,7 +75,11 @@ BEGIN
   END IF;
 
   -- Citus passes on no grant for an extension's schema. This one opens nothing: each object has its own.
-  SELECT result INTO failure FROM run_command_on_workers('GRANT USAGE ON SCHEMA idempotency TO PUBLIC') WHERE NOT success;
+  -- Nor for the two functions that the views call on the shards, which see only their arguments.
+  SELECT result INTO failure FROM run_command_on_workers($command$DO 'BEGIN
+    GRANT USAGE ON SCHEMA idempotency TO PUBLIC;
+    GRANT EXECUTE ON FUNCTION idempotency.is_failed_call, idempotency.is_unknown_call TO PUBLIC;
+  END'$command$) WHERE NOT success;
   IF FOUND THEN
     RAISE 'a Citus worker node failed: %', failure USING ERRCODE = 'connection_failure',
       HINT = 'Every node must be up, and CREATE EXTENSION idempotency must have been committed.';
