@@ -48,7 +48,7 @@ test:
 # support/server.sh says where each version comes from. pg_upgrade goes from 15 to any later one.
 VERSIONS = 14 15 16 17 18
 # What depends on the server's version: the catalogs, the planner, and our use of its internals.
-SERVER_SUITES = regress isolation system:!bank_statement releases pg_upgrade
+SERVER_SUITES = regress isolation system:!bank_statement:!manual:!pooling:!webhooks releases pg_upgrade
 test-versions:
 	@failed=; for version in $(VERSIONS); do \
 	  echo "==== PostgreSQL $$version"; \

@@ -37,9 +37,10 @@ pg::Statement read_unnumbered{
     "LIMIT $1"};
 
 // One row at a time. A join that was planned while the table was tiny would read all of it ever after.
+// The coalesce keeps the plan off the feed's index, where each row would pass over the whole backlog.
 pg::Statement number_change{R"(
   UPDATE idempotency.charge_history SET change_id = $4
-  WHERE scope = $1 AND charge_id = $2 AND entry = $3 AND change_id = 0)"};
+  WHERE scope = $1 AND charge_id = $2 AND entry = $3 AND coalesce(change_id, -1) = 0)"};
 
 pg::Statement save_numbering{
     "UPDATE idempotency.feed_consumers SET acknowledged = $1, numbered_until = $2 WHERE consumer = ''"};

@@ -170,4 +170,10 @@ BOOST_AUTO_TEST_CASE(a_poll_costs_the_same_once_a_backlog_is_vacuumed) {
   BOOST_TEST(buffers_of_a_poll(first, "late") <= at_first + 30);
 }
 
+BOOST_AUTO_TEST_CASE(numbering_a_backlog_costs_the_same_for_each_change) {
+  buffers_of_a_poll(first, "early");
+  add_charges(first, "backlog", 4000);
+  BOOST_TEST(buffers_of(first, "SELECT * FROM idem_charge_changes('f', 4000)") < 4000 * 40);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -35,7 +35,7 @@ std::string listing_of(const TestCharge& charge) {
 }
 
 std::string command_reversal(TestAttempts& charge) {
-  const std::string ref = work_in(charge);
+  std::string ref = work_in(charge);
   const Charge before = charge;
   const Ledger books(before);
   charge.submit({reversal_of(*std::ranges::find(books.holds.all, false, &Hold::own), kept(ref))});
