@@ -63,9 +63,14 @@ struct Primary {
     require_standby("*");
     std::vector<std::vector<Payment>> logs(clients);
     std::atomic<int> count = 0;
+    std::atomic<int> paying = clients;
     in_parallel(clients + 1, [&](int index) {
-      if (index < clients) return pay_until_cut_off(session(synchronous_commit), logs[index], count);
-      eventually([&] { return count > 100; }, std::chrono::minutes{10});
+      if (index < clients) {
+        const std::shared_ptr<void> leave(nullptr, [&](void*) { --paying; });
+        return pay_until_cut_off(session(synchronous_commit), logs[index], count);
+      }
+      // However slow the server is. If it crashes, the clients stop.
+      eventually([&] { return count > 100 || paying == 0; }, std::chrono::minutes{10});
       // With the standby behind, a commit that didn't wait for it is lost for certain.
       standby.control("kill");
       primary.control("kill");
